@@ -7,10 +7,11 @@ from typing import Any
 import jsonschema_rs
 
 from promptab.errors import InputError, Problems
+from promptab.inputs.checks import OwnCheck, load_check
 from promptab.inputs.documents import parse_json
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.inputs.rubrics import OwnCheck, Rubric, load_check, read_rubric
+from promptab.inputs.rubrics import Rubric, read_rubric
 from promptab.inputs.shapes import Shape
 from promptab.text import digest, excerpt, fold_label, squash, suggestion
 
@@ -39,6 +40,8 @@ class Contract:
         self.is_plain_text = is_plain_text
         self.rubrics = rubrics
         self.checks = checks
+        # The hash of each project module that the checks import, by its path from the root.
+        self.check_modules = dict(sorted(item for c in checks for item in c.modules.items()))
         self.validator = jsonschema_rs.validator_for(schema, offline=True)
         self.shape = Shape.of(schema)
         self.fields = {shape.name: shape for shape in self.shape.properties.values()}

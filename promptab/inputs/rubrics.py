@@ -1,18 +1,15 @@
-"""Rubrics, which are data, and users' own checks, which are functions."""
+"""Rubrics: weighted criteria that grade an answer's text."""
 
 import re
-import runpy
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Self
+from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from promptab.errors import InputError
 from promptab.inputs.documents import parse_yaml
-from promptab.inputs.files import WorkTree, shown
+from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.inputs.sections import Positive, Rate, Section, Texts, read_section
-from promptab.text import digest
 
 CheckName = Literal[
     "refuses_when_expected",
@@ -63,12 +60,6 @@ class Rubric(Section):
         return pattern
 
 
-class OwnCheck(NamedTuple):
-    name: str
-    function: Callable[[Any, Any], object]
-    source_hash: str
-
-
 def read_rubric(project: Project, written: str) -> Rubric:
     path = project.path(written)
     data = parse_yaml(project.files.read_text(path), shown(path))
@@ -80,19 +71,3 @@ def read_rubric(project: Project, written: str) -> Rubric:
             "Add a Judge section with the keys of Llm, or remove the criterion."
         )
     return rubric
-
-
-def load_check(project: Project, written: str) -> OwnCheck:
-    file, _, name = written.rpartition(":")
-    if not file.endswith(".py"):
-        raise InputError(f'Contract.Checks: write "{written}" as file.py:function.')
-    path = project.path(file)
-    # Code comes from the work tree, even when a commit is evaluated.
-    source = WorkTree().read_text(path)
-    try:
-        function = runpy.run_path(str(path)).get(name)
-    except (Exception, SystemExit) as error:
-        raise InputError(f"{shown(path)}: failed to load ({error!r}). Mend it.") from error
-    if not callable(function):
-        raise InputError(f"{shown(path)}: has no function {name}. Correct Contract.Checks.")
-    return OwnCheck(name, function, digest(source.splitlines()))

@@ -8,8 +8,8 @@ from typing import Any
 
 from promptab.errors import InputError
 from promptab.inputs.cases import Case
+from promptab.inputs.checks import OwnCheck
 from promptab.inputs.contract import Contract
-from promptab.inputs.rubrics import OwnCheck
 from promptab.inputs.shapes import spell
 from promptab.model.calls import Answer
 from promptab.scoring.reading import Unreadable, final_part, read_answer, text_of
@@ -111,9 +111,9 @@ def _found(keywords: tuple[str, ...], folded: str) -> tuple[str, ...]:
 def _holds(check: OwnCheck, fields: dict[str, Any], case: Case) -> bool:
     try:
         verdict = check.function(copy.deepcopy(fields), copy.deepcopy(case))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(
-            f"The check {check.name} raised {error!r} on {case.id}. Mend it; the answers are kept."
+            f"The check {check.name} raised {error!r} on {case.id}. Fix it; the answers are kept."
         ) from error
     if not isinstance(verdict, bool):
         raise InputError(
