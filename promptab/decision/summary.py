@@ -57,6 +57,8 @@ class Standing(Record):
     prompt_tokens: int | None
     completion_tokens: int | None
     cost: float | None
+    # The part of `cost` that is the judge's.
+    judge_cost: float | None = None
     flaky_cases: list[str]
     failed_critical_cases: list[str]
     reasons: list[Reason]
@@ -106,6 +108,8 @@ class Setup(Record):
     model: str
     identity: str
     settings: dict[str, Any]
+    # Whether the identity pins the weights.
+    is_exact: bool = False
 
     @property
     def description(self) -> str:
@@ -137,6 +141,7 @@ class Summary(Record):
     calls: Calls
     judge_calls: Calls | None = None
     unanswered: int = 0
+    unanswered_cases: list[str] = []
     # Why the run is incomplete.
     failure: str | None = None
     gate: GateVerdict

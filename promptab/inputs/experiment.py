@@ -31,6 +31,13 @@ class Lineup:
     champion: str | None = None
     parents: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
+    # The variant that is now in the champion's file, edited or not.
+    champion_file: str | None = None
+
+    @property
+    def protected(self) -> list[str]:
+        """The champion and its own file, which the gate needs measured on every case."""
+        return [name for name in dict.fromkeys([self.champion, self.champion_file]) if name]
 
 
 @dataclass

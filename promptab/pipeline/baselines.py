@@ -24,6 +24,7 @@ def add_champion(lineup: Lineup, project: Project) -> None:
         raise InputError(f"{path}: does not add up: {fault}. Restore it from git.")
     if record.champion:
         prompt = record.champion.prompt
+        lineup.champion_file = next((v.id for v in lineup.variants if v.id == prompt.id), None)
         lineup.champion = _enter(lineup, project, prompt, prompt.id, "champion")
 
 
@@ -88,4 +89,5 @@ def without_unfillable(lineup: Lineup, dataset: Dataset) -> Lineup:
         None if lineup.champion in gone else lineup.champion,
         {variant: parent for variant, parent in lineup.parents.items() if parent not in gone},
         [*lineup.remarks, *gone.values()],
+        lineup.champion_file,
     )

@@ -35,6 +35,7 @@ def _describe(evaluation: Evaluation) -> Summary:
             model=session.answering.get(target.model.name, target.model.name),
             identity=target.model.identity,
             settings=model_settings(project, variant),
+            is_exact=bool(target.model.identity),
         )
         for variant in lineup.variants
         if (target := evaluation.targets.get(variant.id))

@@ -88,18 +88,22 @@ def checks_table(summary: Summary) -> Table:
 
 
 def cost_table(summary: Summary) -> Table:
-    has_cost = any(standing.cost is not None for standing in summary.variants)
+    costs = {
+        "Cost": [standing.cost for standing in summary.variants],
+        "Of which judge": [standing.judge_cost for standing in summary.variants],
+    }
+    known = {title: column for title, column in costs.items() if set(column) != {None}}
     rows = [
         [
             s.id,
             *[f"{ms:,.0f} ms" for ms in (s.average_latency_ms, s.p50_latency_ms, s.p95_latency_ms)],
             *["-" if n is None else f"{n:,}" for n in (s.prompt_tokens, s.completion_tokens)],
-            *["-" if s.cost is None else f"{s.cost:,.4f}"] * has_cost,
+            *["-" if cost is None else f"{cost:,.4f}" for cost in its_costs],
         ]
-        for s in summary.variants
+        for s, *its_costs in zip(summary.variants, *known.values(), strict=True)
     ]
     header = ["Variant", "Average latency", "p50", "p95", "Tokens in", "Tokens out"]
-    return Table([*header, *["Cost"] * has_cost], rows)
+    return Table([*header, *known], rows)
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:

@@ -59,6 +59,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Endpoint", summary.endpoint
     missing = f", {summary.unanswered:,} unanswered" if summary.unanswered else ""
     yield "Calls", f"{summary.calls.sent:,} sent, {summary.calls.cached:,} cached{missing}"
+    if summary.unanswered_cases:
+        yield "Unanswered cases", listing(summary.unanswered_cases, 20)
     if judged := summary.judge_calls:
         yield "Judge", f"{judged.sent:,} sent, {judged.cached:,} cached"
 
