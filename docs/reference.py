@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 from rich.console import Console
 
-from promptab.cli import app
 from promptab.cli.app import EVALUATE, OPERATE, PROMOTE
+from promptab.cli.commands import app
 from promptab.inputs import settings
 from promptab.pipeline.scaffold import SCHEMA_FILE, settings_schema
 
@@ -43,7 +43,11 @@ Results go to standard output; progress, logs and errors to standard error.
 | 1 | The gate or another quality rule said no |
 | 2 | Bad usage, settings or input |
 | 3 | Incomplete: the model server failed, or the budget ran out |
-| 130 | Interrupted |
+| 4 | A bug in promptab. The answers are kept, and the message names a file with the traceback |
+| 130 | Interrupted, by Ctrl-C or SIGTERM |
+
+Only its owner can read the file with the traceback. It holds no variables, and the errors' own
+texts only under `PYTHONDEVMODE=1`, since they may quote a key or a case.
 """
 
 

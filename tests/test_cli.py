@@ -29,6 +29,7 @@ def test_help_and_direct_import_only_what_they_use(project):
 
 def test_version_completion_and_bad_usage(project):
     assert project.shell("--version").out.strip() == version("promptab")
+    assert "4 a bug in promptab" in " ".join(project.cli("--help").out.split())
     script = project.cli("completion", "bash").out
     assert "rollback" in script
     subprocess.run(["bash", "-n"], input=script, text=True, check=True)

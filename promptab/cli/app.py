@@ -12,6 +12,10 @@ To try it:  promptab init demo && cd demo && promptab run --mock
 
 Then:       promptab report --format html --output report.html
 """
+_EXIT_CODES = (
+    "Exit codes: 0 passed, 1 a quality rule said no, 2 bad input, 3 incomplete, "
+    "4 a bug in promptab, 130 interrupted."
+)
 
 
 def _version() -> str:
@@ -24,7 +28,7 @@ app = App(
     name="promptab",
     help=_HELP,
     help_format="plaintext",
-    help_epilogue="Exit codes: 0 passed, 1 a quality rule said no, 2 bad input, 3 incomplete.",
+    help_epilogue=_EXIT_CODES,
     version=_version,
     default_parameter=Parameter(negative=(), show_default=False),
     suppress_keyboard_interrupt=False,

@@ -17,8 +17,8 @@ from promptab.orchestration.home import Server, prefect_environment, prefect_hom
 
 SECONDS_TO_START = 180
 SECONDS_TO_STOP = 10
-# Kills a process group once the pipe from us closes, as it does even after `kill -9`.
-_WATCHDOG = ["/bin/sh", "-c", 'read -r _; kill -s KILL -- "-$0" 2>/dev/null']
+# Kills its process group once the pipe from us closes, as it does even after `kill -9`.
+_WATCHDOG = ["/bin/sh", "-c", "read -r _; kill -s KILL 0"]
 
 
 class Child:
@@ -42,7 +42,11 @@ def child(
 ) -> Iterator[Child]:
     """Run `python -m ...` in the project's folder. Leaving ends it, with all that it started."""
     log = prefect_home(project) / f"{name}.log"
-    with log.open("wb") as output:
+    # The watchdog comes first, so that no moment leaves the child without one.
+    with (
+        subprocess.Popen(_WATCHDOG, stdin=subprocess.PIPE, process_group=0) as watchdog,
+        log.open("wb") as output,
+    ):
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", *module],
             cwd=project.root,
@@ -51,10 +55,8 @@ def child(
             stdout=output,
             stderr=subprocess.STDOUT,
             pass_fds=shared,
-            start_new_session=True,
+            process_group=watchdog.pid,
         )
-    watchdog = [*_WATCHDOG, str(process.pid)]
-    with process, subprocess.Popen(watchdog, stdin=subprocess.PIPE, start_new_session=True):
         try:
             yield Child(name, process, log)
         finally:

@@ -1,0 +1,16 @@
+"""All commands: parse, call, print. A command imports what it needs when it is called."""
+
+from cyclopts import CycloptsError
+
+from promptab.cli import operating, promoting, reporting, running  # noqa: F401 (they register)
+from promptab.cli.app import app
+
+__all__ = ["app", "dispatch"]
+
+
+def dispatch(arguments: list[str]) -> int:
+    """Run the command that the arguments name, and return its exit code."""
+    try:
+        return app(arguments, exit_on_error=False, result_action="return_value") or 0
+    except CycloptsError:
+        return 2
