@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -63,8 +64,8 @@ def load_run(name: str | None = None, project: Where = None) -> Run:
 
 
 def load_runs(project: Where = None) -> list[Run]:
-    """Every stored run, newest first."""
-    return list(stored_runs(open_project(project, live=False)))
+    """Every stored run, newest first. A damaged one is left out, with a warning that names it."""
+    return list(stored_runs(open_project(project, live=False), warnings.warn))
 
 
 def champion(path: Where = None) -> str:

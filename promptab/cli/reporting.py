@@ -80,4 +80,5 @@ def history(
     from promptab.reports import terminal, views
     from promptab.store.runs import stored_runs
 
-    terminal.show(views.history(stored_runs(open_project(config, live=False)), last), sys.stdout)
+    runs = stored_runs(open_project(config, live=False), warn=say)
+    terminal.show(views.history(runs, last), sys.stdout)

@@ -74,7 +74,7 @@ def history(runs: Iterator[Run], most: int) -> Iterator[Block]:
     """`runs` are newest first."""
     recent = [run.summary for run in itertools.islice(runs, most)]
     if not recent:
-        yield Paragraph("No run is stored yet. Start with `promptab run`.")
+        yield Paragraph("No run is stored yet that can be read. Start with `promptab run`.")
         return
     rows = [
         [s.run_id, s.trigger, s.mode, s.status, s.winner or "-", _winning_rate(s)] for s in recent

@@ -1,21 +1,23 @@
 """Stored runs: a folder each, which appears whole or not at all."""
 
+import logging
 import secrets
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.summary import Comparison, Standing, Summary
-from promptab.errors import InputError, PromptabError, Refused, StorageError, Unanswered, storing
+from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
 from promptab.inputs.cases import Dataset
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project
 from promptab.scoring.call import Call
+from promptab.store.checksums import CHECKSUMS, matches_checksum, write_checksums
 from promptab.store.records import read_record, state_folder, write_record
 from promptab.text import listing
 
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
 Table = Literal["results", "summary", "cases"]
 _IF_DAMAGED = "Restore it from a backup, or move that run's folder away"
+_log_warning = logging.getLogger("promptab").warning
 
 
 class Run:
@@ -31,7 +34,7 @@ class Run:
 
     def __init__(self, folder: Path, summary: Summary | None = None) -> None:
         self.folder = folder
-        stored = summary or read_record(Summary, WorkTree(), folder / "summary.json", _IF_DAMAGED)
+        stored = summary or _read_summary(folder / "summary.json")
         self.summary = stored.model_copy(update={"results_path": str(self._path("results"))})
 
     def __repr__(self) -> str:
@@ -99,10 +102,8 @@ class Run:
 
     def earlier_runs(self) -> Iterator["Run"]:
         """Those of the same experiment that can be read, newest first."""
-        for folder in _folders(self.folder.parent):
-            if folder.name < self.id:
-                with suppress(PromptabError):
-                    yield Run(folder)
+        earlier = (folder for folder in _folders(self.folder.parent) if folder.name < self.id)
+        return _readable(earlier, _log_warning)
 
     def _path(self, table: Table) -> Path:
         return self.folder / f"{table}.parquet"
@@ -115,11 +116,33 @@ class Run:
 
     @contextmanager
     def _reading(self, table: Table) -> Iterator[Path]:
+        from promptab.store.tables import read_version
+
+        path = self._path(table)
         try:
-            yield self._path(table)
+            _verify(path, lambda: read_version(path) == "1")
+            yield path
         except (OSError, ValueError) as error:
-            path = shown(self._path(table))
-            raise StorageError(f"{path}: missing or damaged. Restore it, or run again.") from error
+            raise StorageError(f"{shown(path)}: missing or damaged. {_IF_DAMAGED}.") from error
+
+
+def _read_summary(path: Path) -> Summary:
+    try:
+        summary = read_record(Summary, WorkTree(), path, _IF_DAMAGED)
+        _verify(path, lambda: summary.version == 1)
+    except (InputError, OSError) as error:
+        raise StorageError(f"{shown(path)}: missing or damaged. {_IF_DAMAGED}.") from error
+    return summary
+
+
+def _verify(path: Path, is_version_1: Callable[[], bool]) -> None:
+    """Raise if a run's file has changed. Only version 1 was stored without checksums."""
+    checksums = path.with_name(CHECKSUMS)
+    if not checksums.exists():
+        if not is_version_1():
+            raise StorageError(f"{shown(checksums)}: missing. {_IF_DAMAGED}.")
+    elif not matches_checksum(path):
+        raise StorageError(f"{shown(path)}: damaged (it fails its checksum). {_IF_DAMAGED}.")
 
 
 def new_run_id(started_at: datetime) -> str:
@@ -137,15 +160,16 @@ def save_run(project: Project, summary: Summary, calls: Sequence[Call], dataset:
             write_tables(draft, summary, calls, dataset)
             movable = summary.model_copy(update={"results_path": "results.parquet"})
             write_record(movable, draft / "summary.json")
+            write_checksums(draft)
             draft.rename(run.folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
     return run
 
 
-def stored_runs(project: Project) -> Iterator[Run]:
-    """Newest first."""
-    return map(Run, _folders(_home(project)))
+def stored_runs(project: Project, warn: Callable[[str], object] = _log_warning) -> Iterator[Run]:
+    """The runs that can be read, newest first. Each other one is named to `warn`."""
+    return _readable(_folders(_home(project)), warn)
 
 
 def find_run(project: Project, name: str | None = None) -> Run:
@@ -170,4 +194,12 @@ def _home(project: Project) -> Path:
 
 
 def _folders(home: Path) -> list[Path]:
-    return sorted((path.parent for path in home.glob("*/summary.json")), reverse=True)
+    return sorted(filter(Path.is_dir, home.glob("[0-9]*")), reverse=True)
+
+
+def _readable(folders: Iterable[Path], warn: Callable[[str], object]) -> Iterator[Run]:
+    for folder in folders:
+        try:
+            yield Run(folder)
+        except StorageError as error:
+            warn(f"Skipped the run {folder.name}. {error}")

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,13 @@ from pydantic_core import to_json
 
 from promptab.decision.summary import Summary
 from promptab.inputs.cases import Dataset
+from promptab.inputs.files import MEGABYTE
 from promptab.scoring.call import Call
 
-VERSION = "1"
-ROWS_PER_GROUP = 10_000
+VERSION = "2"
+ROWS_PER_GROUP, BYTES_PER_GROUP = 10_000, 16 * MEGABYTE
+# Arrow's JSON reader refuses a row of about a megabyte.
+LONG_ROW_BYTES = 900_000
 TEXT, TEXTS, FLAG = pa.string(), pa.list_(pa.string()), pa.bool_()
 COUNT, NUMBER = pa.int64(), pa.float64()
 
@@ -89,8 +93,13 @@ def write_tables(folder: Path, summary: Summary, calls: Sequence[Call], dataset:
 
 def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]:
     with pyarrow.parquet.ParquetFile(path) as file:
-        for batch in file.iter_batches(ROWS_PER_GROUP, columns=columns):
-            yield from batch.to_pylist()
+        for group in range(file.num_row_groups):
+            yield from file.read_row_group(group, columns).to_pylist()
+
+
+def read_version(path: Path) -> str:
+    metadata = pyarrow.parquet.read_schema(path).metadata or {}
+    return str(metadata.get(b"promptab_version", b"").decode())
 
 
 def _each(prefix: str, names: Iterable[str], kind: Any) -> dict[str, Any]:
@@ -98,13 +107,60 @@ def _each(prefix: str, names: Iterable[str], kind: Any) -> dict[str, Any]:
 
 
 def _write(path: Path, columns: dict[str, Any], rows: Iterator[Row]) -> None:
-    """Rows go in by way of JSON, since `pyarrow.array` takes half a second to import pandas."""
     schema = pa.schema(columns, metadata={"promptab_version": VERSION})
-    known = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     with pyarrow.parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        while lines := b"\n".join(map(to_json, itertools.islice(rows, ROWS_PER_GROUP))):
-            whole = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
-            writer.write_table(pyarrow.json.read_json(io.BytesIO(lines), whole, known))
+        for group in _row_groups(rows, schema):
+            writer.write_table(group)
+
+
+def _row_groups(rows: Iterator[Row], schema: Any) -> Iterator[Any]:
+    """The rows in order, as tables of bounded size. A long row is a table of its own."""
+    lines: list[bytes] = []
+    size = 0
+    for row in rows:
+        line = to_json(row)
+        is_long = len(line) > LONG_ROW_BYTES
+        if lines and (is_long or len(lines) == ROWS_PER_GROUP or size > BYTES_PER_GROUP):
+            yield _from_json(b"\n".join(lines), schema)
+            lines, size = [], 0
+        if is_long:
+            yield _from_long_row(row, schema)
+        else:
+            lines.append(line)
+            size += len(line)
+    if lines:
+        yield _from_json(b"\n".join(lines), schema)
+
+
+def _from_json(lines: bytes, schema: Any) -> Any:
+    """Parse JSON lines. `pyarrow.array` would take half a second to import pandas."""
+    known = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
+    whole = pyarrow.json.ReadOptions(block_size=len(lines) + 1, use_threads=False)
+    return pyarrow.json.read_json(io.BytesIO(lines), whole, known)
+
+
+def _from_long_row(row: Row, schema: Any) -> Any:
+    """A table of one row, whose texts bypass the JSON reader."""
+    texts = {
+        f.name: _text_column(row[f.name])
+        for f in schema
+        if f.type in (TEXT, TEXTS) and row.get(f.name) is not None
+    }
+    rest = _from_json(to_json({name: row[name] for name in row.keys() - texts}), schema)
+    columns = [texts.get(name, rest[name]) for name in schema.names]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def _text_column(value: str | Sequence[str]) -> Any:
+    """An array that holds one text, or one list of texts."""
+    encoded = [text.encode() for text in ([value] if isinstance(value, str) else value)]
+    offsets = array("i", itertools.accumulate(map(len, encoded), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    texts = pa.Array.from_buffers(TEXT, len(encoded), buffers)
+    if isinstance(value, str):
+        return texts
+    bounds = pa.py_buffer(array("i", [0, len(encoded)]))
+    return pa.Array.from_buffers(TEXTS, 1, [None, bounds], children=[texts])
 
 
 def _result(call: Call, summary: Summary) -> Row:
