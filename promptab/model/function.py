@@ -10,6 +10,7 @@ from typing import Any
 from promptab.errors import InputError, Unanswered
 from promptab.inputs.cases import Message
 from promptab.model.calls import Answer, Backend, Deliver, Request, ServedModel
+from promptab.model.fingerprint import fingerprint
 from promptab.text import excerpt, storable
 
 ModelFunction = Callable[[list[Message]], Coroutine[Any, Any, str]]
@@ -39,12 +40,14 @@ class Application(Backend):
         if self.concurrency < 1:
             raise InputError("concurrency must be 1 or more.")
         self._slots = asyncio.Semaphore(self.concurrency)
+        # Read once for a run, since the function's state may change as it answers.
+        state = fingerprint(self.function) if self.version else uuid.uuid4().hex
+        self._revision = " ".join(str(part) for part in (self.version, state) if part)
 
     async def identify(self, model_id: str | None) -> ServedModel:
         function = getattr(self.function, "func", self.function)
         named = function if hasattr(function, "__qualname__") else type(function)
-        identity = f"{named.__module__} {self.version or uuid.uuid4().hex}"
-        return ServedModel(named.__qualname__, identity)
+        return ServedModel(named.__qualname__, f"{named.__module__} {self._revision}")
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         waiting = iter(requests)
