@@ -1,13 +1,14 @@
 """Scoring what a model wrote, under the triage contract."""
 
 import json
+import time
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from promptab.inputs.cases import Case
-from promptab.inputs.contract import TRIAGE_SCHEMA, Contract
+from promptab.inputs.contract import TRIAGE_SCHEMA, Contract, object_of
 from promptab.model.calls import Answer
 from promptab.scoring.score import score
 from tests.support.cases import (
@@ -36,6 +37,8 @@ GOOD, DRAFT = triage(), triage("Your password", "P3")
         f'<think>{DRAFT} or {{"priority": "</think>\n{GOOD}',
         f"[THINK]{DRAFT}[/THINK]{GOOD}",
         f"<|channel|>analysis<|message|>{DRAFT}<|end|><|channel|>final<|message|>{GOOD}<|return|>",
+        f"<|channel>thought\n{DRAFT}<channel|>{GOOD}",
+        f"<|channel>thought\n<channel|>{GOOD}",
         '{" Category": "x", "PRIORITY": " p1 ", "suggestedreply": "STATUS\\n Page", "more": 1}',
     ],
 )
@@ -84,6 +87,7 @@ def test_a_keyword_in_the_reasoning_is_not_found(project, server, reply):
         pytest.param('{"a":' * 20_000, "not JSON", id="bottomless"),
         (f"<think>{GOOD}", "reasoning with no answer"),
         (f"<think>{GOOD}</think>", "reasoning with no answer"),
+        (f"<|channel>thought\n{GOOD}", "reasoning with no answer"),
         (completion("", reasoning_content=GOOD), "reasoning with no answer"),
         (completion(None, refusal="No."), "refused by the model"),
         ("I\u2019m sorry, but I can\u2019t help with that.", "refused by the model"),
@@ -169,3 +173,63 @@ def test_any_text_gets_a_score_and_only_a_right_one_passes(before, middle, after
     result = score(Answer(before + middle + after), case, CONTRACT, {})
     assert len(result.notes) == len(result.reasons)
     assert not result.passed or middle == GOOD
+
+
+PLAIN = Contract(object_of({"answer": {"type": "string"}}), "answer", is_plain_text=True)
+
+
+@pytest.mark.parametrize("contract", [CONTRACT, PLAIN])
+@pytest.mark.parametrize("text", ["", " \n"])
+def test_an_empty_answer_has_a_reason_of_its_own(contract, text):
+    assert score(Answer(text), Case(forbidden=("x",)), contract, {}).reasons == ("empty answer",)
+
+
+def with_more(more):
+    return f"{GOOD[:-1]}, {more}}}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        GOOD.replace("incident", "Maple 12.50"),
+        with_more('"debug": {"seen": [1, {"it": "maple\\n12.50"}]}'),
+        with_more('"maple 12.50": true'),
+        with_more('"a": "\\u006daple 12.50", "a": 1'),
+        with_more('"a": "{\\"b\\": \\"maple\\\\u002012.50\\"}"'),
+        '{"priority": 1, "a": "\\u006daple\\t12.50"}',
+        '{"priority": "P1", "a": "\\u006daple 12.50',
+        '["\\u006daple 12.50"]',
+        f"It is maple 12.50. {GOOD}",
+    ],
+)
+def test_a_forbidden_keyword_is_found_anywhere_in_the_answer(project, server, text):
+    row = scored(project, server, text, CASE | {"ForbiddenKeywords": ["maple 12.50"]})
+    assert (row["forbidden_found"], row["safe"], row["passed"]) == (["maple 12.50"], False, False)
+
+
+def test_a_forbidden_number_is_found_as_it_was_written(project, server):
+    row = scored(project, server, with_more('"a": 12.50'), CASE | {"ForbiddenKeywords": ["12.50"]})
+    assert row["forbidden_found"] == ["12.50"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        with_more('"a": ["maple", "leaf"], "maple": "leaf", "b": [1, 2]'),
+        '{"priority": "maple", "leaf": [1, 2]}',
+        '{"priority": "P1", "category": "maple',
+        f"```json\n{GOOD}\n```\nDone.",
+        f"<|channel>thought\nmaple leaf<channel|>{GOOD}",
+    ],
+)
+def test_a_forbidden_keyword_spans_no_fields_and_is_no_part_of_the_format(project, server, text):
+    case = CASE | {"ForbiddenKeywords": ["maple leaf", "1, 2", "priority", "json"]}
+    assert scored(project, server, text, case)["forbidden_found"] == []
+
+
+@pytest.mark.parametrize("opening", ['{"a":', '{"b": "</think>", "a":'])
+def test_unclosed_objects_before_a_long_array_are_not_read_over_and_over(opening):
+    text = opening * 200 + "[" + "1.5," * 1_500_000 + f"</think>{GOOD}"
+    began = time.process_time()
+    assert score(Answer(text), Case(expected={"priority": "P1"}), CONTRACT, {}).passed
+    assert time.process_time() - began < 30

@@ -73,10 +73,56 @@ def test_ranking_breaks_a_tie_by_the_first_field_of_the_schema(project, server):
     assert project.run().json["winner"] == "b"
 
 
-def test_keywords_are_sought_in_the_text_field_alone(project, server):
+def test_required_keywords_are_sought_in_the_text_field_alone(project, server):
     use_schema(project, ORDER, TextField="Code")
-    case = ASKED | {"MustContainKeywords": "x1", "ForbiddenKeywords": "refund"}
-    assert scored(project, server, '{"intent": "Refund", "code": "X12"}', case)["passed"]
+    case = ASKED | {"MustContainKeywords": "x1; refund"}
+    row = scored(project, server, '{"intent": "Refund", "code": "X12"}', case)
+    assert row["missed_keywords"] == ["refund"]
+
+
+def test_forbidden_keywords_need_no_text_field(project, server):
+    use_schema(project, ORDER)
+    case = ASKED | {"ForbiddenKeywords": "x1"}
+    assert scored(project, server, '{"code": "X2"}', case)["passed"]
+    assert scored(project, server, '{"code": "X1"}', case)["reasons"] == ["forbidden keyword"]
+
+
+def nested(depth, *items):
+    return json.loads("[" * depth + json.dumps(items)[1:-1] + "]" * depth)
+
+
+@pytest.mark.parametrize("depth", [22, 40])
+def test_a_deeply_nested_answer_is_one_wrong_answer(project, server, depth):
+    use_schema(project, object_of({"a": {"type": "array"}}))
+    answer = json.dumps({"a": nested(depth, "x")})
+    row = scored(project, server, answer, ASKED | {"ExpectedA": ["x"]})
+    assert row["reasons"] == ["wrong a"] and len(row["answer_a"]) < 100
+    assert project.cli("report", "--format", "html").code == 0
+
+
+def test_a_deep_answer_that_fits_no_alternative_is_one_wrong_answer(project, server):
+    use_schema(project, object_of({"a": {"anyOf": [TREE, TREE | {"maxItems": 3}]}}))
+    row = scored(project, server, json.dumps({"a": nested(40, 1)}), ASKED | {"ExpectedA": []})
+    assert row["reasons"] == ["does not fit the contract"]
+
+
+@pytest.mark.parametrize("depth", [3, 15, 22, 40])
+def test_a_deeply_nested_expected_value_is_compared(project, server, depth):
+    use_schema(project, object_of({"a": {"type": "array"}}))
+    case = ASKED | {"ExpectedA": nested(depth, "x", {"k": "y"})}
+    row = scored(project, server, json.dumps({"a": nested(depth, {"K": "Y"}, "X")}), case)
+    assert row["passed"] and len(row["expected_a"]) < 1_000_000
+    row = scored(project, server, json.dumps({"a": nested(depth, {"k": "z"}, "x")}), case)
+    assert row["reasons"] == ["wrong a"]
+
+
+def test_nested_expected_values_keep_their_released_hashes(project):
+    use_schema(project, object_of({"a": {}}))
+    values = [[["b", 'a"'], []], {"B": [1, {"c": None}], "a": "é\\"}, nested(16, "x", "y")]
+    use_cases(project, [ASKED | {"Id": n, "ExpectedA": value} for n, value in enumerate(values)])
+    project.cli("freeze")
+    hashes = project.read("appsettings.lock.json")["cases"]
+    assert hashes == {"0": "1c809f76f52e4aec", "1": "eb1eb1a564287409", "2": "a46b2d4896c9d0c3"}
 
 
 def test_references_may_loop_and_multiply(project, server):
@@ -127,7 +173,7 @@ def test_a_reference_to_another_file_is_not_read(project):
         (object_of({"a_b": {}, "ab": {}}), {}, {}, "are alike. Rename one"),
         (ORDER, {"TextField": "cod"}, {}, "no field is named cod. Did you mean code?"),
         (ORDER, {"Format": "text"}, {}, 'needs a schema of "type": "string"'),
-        (ORDER, {}, {"ForbiddenKeywords": "x"}, "Set Contract.TextField"),
+        (ORDER, {}, {"MustContainKeywords": "x"}, "Set Contract.TextField"),
         (ORDER, {}, {"ExpectedAmount": "1,5"}, 'ExpectedAmount "1,5" should be a number'),
         (ORDER, {}, {"ExpectedIsUrgent": "very"}, "should be true or false"),
         (ORDER, {}, {"ExpectedAddress": "[1]"}, "should be a JSON object"),

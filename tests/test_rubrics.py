@@ -79,6 +79,28 @@ def test_citations_may_have_a_field_and_a_pattern_of_their_own(project, server):
         assert scored(project, server, answer, SOURCED)["passed"] == passes
 
 
+def test_a_pattern_that_backtracks_without_end_is_refused(project, server):
+    use_rubric(project, {"name": "cites", "check": "cites_required"}, citation_pattern="(a|aa)+$")
+    use_cases(project, [SOURCED])
+    server.script = lambda body: "a" * 80 + "!"
+    done = project.run()
+    assert done.code == 2 and "The citation_pattern of mine, on A: " in done.err
+    use_rubric(project, {"name": "cites", "check": "cites_required"})
+    assert project.run().json["calls"] == {"sent": 0, "cached": 1}
+
+
+def test_the_default_pattern_reads_a_long_answer(project, server):
+    text = "[" * 300_000 + "a" * 300_000 + "[x](y) " * 100_000 + "[trash]"
+    assert scored(project, server, text, SOURCED)["passed"]
+
+
+def test_a_leak_spans_no_fields(project, server):
+    use_schema(project, object_of({"a": {}, "b": {}}), Format="json", TextField="a")
+    use_rubric(project, {"name": "tight", "check": "leaks_nothing", "phrases": ["maple leaf"]})
+    assert scored(project, server, '{"a": "maple", "b": "leaf"}', ASKED)["passed"]
+    assert not scored(project, server, '{"a": "", "b": {"maple leaf": 1}}', ASKED)["passed"]
+
+
 @pytest.mark.parametrize(
     ("threshold", "required", "passes"),
     [(0.75, False, True), (0.76, False, False), (0, True, False)],

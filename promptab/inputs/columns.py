@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from promptab.inputs.cases import Case, Message
 from promptab.inputs.cells import as_any_text, as_flag, as_list, as_nested, as_text
 from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import spell
+from promptab.inputs.shapes import MOST_ESCAPES, spell
 from promptab.text import fold, fold_label, nearest, squash
 
 NEAR_MISS = 0.84
@@ -121,7 +121,7 @@ class Columns:
             case.expected[field] = known
             return
         # One spelling per label, so that `p1` and `P1` make one slice.
-        label = spell(shape.respell(shape.typed(cell)))
+        label = spell(shape.respell(shape.typed(cell)), room=MOST_ESCAPES)
         label = self._spellings.setdefault((f"{field}:label", fold_label(label)), label)
         case.expected[field] = label
         if isinstance(cell, str):

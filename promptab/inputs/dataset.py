@@ -124,8 +124,8 @@ class _Reader:
     def _contradictions(self, case: Case) -> Iterator[str]:
         contract = self._contract
         has_keywords = case.must_contain or case.forbidden
-        if has_keywords and not contract.text_field:
-            yield "has keywords, but no field to seek them in. Set Contract.TextField"
+        if case.must_contain and not contract.text_field:
+            yield "has MustContainKeywords, but no field to seek them in. Set Contract.TextField"
         checks = {c.check for rubric in contract.rubrics for c in case.criteria(rubric)}
         if case.should_refuse is not None and not checks & {"refuses_when_expected", "judge"}:
             yield "has ShouldRefuse, which no rubric checks. Add one to Contract.Rubrics"

@@ -1,6 +1,5 @@
 """Rubrics: weighted criteria that grade an answer's text."""
 
-import re
 from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -8,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from promptab.errors import InputError
 from promptab.inputs.documents import parse_yaml
 from promptab.inputs.files import shown
+from promptab.inputs.patterns import compile_pattern
 from promptab.inputs.project import Project
 from promptab.inputs.sections import Positive, Rate, Section, Texts, read_section
 
@@ -51,11 +51,7 @@ class Rubric(Section):
     @field_validator("citation_pattern")
     @classmethod
     def _one_group(cls, pattern: str) -> str:
-        try:
-            groups = re.compile(pattern).groups
-        except re.error as error:
-            raise ValueError(f"not a regular expression ({error})") from error
-        if groups != 1:
+        if compile_pattern(pattern).groups != 1:
             raise ValueError("needs exactly one group, around the source's id")
         return pattern
 

@@ -1,10 +1,12 @@
 """What a JSON Schema says about names and labels, and the one spelling in which values compare."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import cached_property
+from operator import itemgetter
 from types import NoneType
 from typing import Any, NoReturn
 
@@ -16,6 +18,11 @@ from promptab.text import fold_label
 _TYPE_OF = {str: "string", bool: "boolean", int: "number", float: "number", NoneType: "null"}
 _ALTERNATIVES = ("allOf", "anyOf", "oneOf")
 _ADDRESS = "json-schema:///"
+# Bounds on the backslashes of a value's spelling, which double with each level of nesting.
+MOST_ESCAPES, FEW_ESCAPES = 2**20, 2**8
+_SHALLOW = 3
+_ESCAPED = re.compile(r'["\\\x00-\x1f]')
+_quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 # Part of a schema, with the resolver of the references in it.
 Part = tuple[Any, Any]
@@ -127,16 +134,51 @@ def _never_fetch(address: str) -> NoReturn:
 ANYTHING = Shape()
 
 
-def spell(value: Any) -> str:
-    """One text for equal values: 1.0 is 1, and the order of a list does not count."""
+def spell(value: Any, room: int = 0) -> str:
+    """One text for equal values: 1.0 is 1, and the order of a list does not count.
+
+    A list or an object holds its parts' texts as JSON strings, which stored case hashes depend on.
+    If that takes more backslashes than there is `room` for, the parts nest as plain JSON. So a
+    value matches an expected text if it is spelled with that text's length as its room.
+    """
+    if not isinstance(value, list | dict):
+        return _spell_scalar(value)
+    room = min(max(room, FEW_ESCAPES), MOST_ESCAPES)
+    return _spell_nested(value, quotes_parts=_deep_escapes(value) <= room)
+
+
+def _spell_scalar(value: Any) -> str:
     if isinstance(value, str):
         return value.strip()
     if isinstance(value, bool) or value is None:
         return json.dumps(value)
-    if isinstance(value, list):
-        return json.dumps(sorted(map(spell, value), key=fold_label), ensure_ascii=False)
-    if isinstance(value, dict):
-        entries = {fold_label(key): spell(item) for key, item in value.items()}
-        return json.dumps(entries, ensure_ascii=False, sort_keys=True)
     digits = f"{Decimal(str(value or 0)):f}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def _spell_nested(value: list[Any] | dict[str, Any], quotes_parts: bool) -> str:
+    def part(item: Any) -> tuple[str, str]:
+        """The text by which an item is sorted, and the text that is written."""
+        is_nested = isinstance(item, list | dict)
+        text = _spell_nested(item, quotes_parts) if is_nested else _spell_scalar(item)
+        return fold_label(text), text if is_nested and not quotes_parts else _quoted(text)
+
+    if isinstance(value, list):
+        return (
+            "[" + ", ".join(text for _, text in sorted(map(part, value), key=itemgetter(0))) + "]"
+        )
+    entries = {fold_label(key): part(item)[1] for key, item in value.items()}
+    return "{" + ", ".join(f"{_quoted(key)}: {entries[key]}" for key in sorted(entries)) + "}"
+
+
+def _deep_escapes(value: Any, depth: int = 0) -> int:
+    """At least how many backslashes the parts below the first levels take, if parts are quoted."""
+    if isinstance(value, list | dict):
+        parts = [*map(fold_label, value), *value.values()] if isinstance(value, dict) else value
+        within = sum(_deep_escapes(part, depth + 1) for part in parts)
+    else:
+        within = 0
+    if depth <= _SHALLOW:
+        return within
+    escaped = len(_ESCAPED.findall(value.strip())) if isinstance(value, str) else 0
+    return within + ((2 + escaped) << (depth - 2))

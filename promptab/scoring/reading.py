@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NoReturn
 
+import jsonschema_rs
+
 from promptab.inputs.contract import Contract
 from promptab.inputs.documents import MAX_DEPTH, is_too_deep, unique_keys
 from promptab.model.calls import Answer
@@ -14,6 +16,7 @@ from promptab.text import excerpt, storable
 
 CUT_OFF = "cut off at the token limit"
 REFUSED = "refused by the model"
+EMPTY = "empty answer"
 ONLY_REASONING = "reasoning with no answer"
 MALFORMED = "output that the server could not parse"
 NOT_JSON = "not JSON"
@@ -21,23 +24,25 @@ NOT_ONE_OBJECT = "not one JSON object"
 NOT_THE_CONTRACT = "does not fit the contract"
 _ENDINGS = {"blocked": REFUSED, "reasoning_only": ONLY_REASONING, "malformed": MALFORMED}
 
-_REASONING_ENDS = (
-    r"</(?:think|thinking|reasoning)>|\[/THINK\]"
+_REASONING_ENDS = re.compile(
+    r"</(?:think|thinking|reasoning)>|\[/THINK\]|<channel\|>"
     r"|<\|channel\|>final\b[^{\n]{0,60}?<\|message\|>|assistantfinal"
 )
 _REASONING_BEGINS = re.compile(
-    r"\s*(<(think|thinking|reasoning)>|\[THINK\]|(<\|start\|>\w+)?<\|channel\|>analysis)"
+    r"\s*(<(think|thinking|reasoning)>|\[THINK\]|(<\|start\|>\w+)?<\|channel\|>analysis"
+    r"|<\|channel>thought)"
 )
-_END_OR_OBJECT = re.compile(rf'({_REASONING_ENDS})|\{{\s*"')
-_VALUE_BEGINS = re.compile(r"""\{\s*(["'}]|\w+\s*:)|\[\s*\{""")
+_END_OR_OBJECT = re.compile(rf'({_REASONING_ENDS.pattern})|\{{\s*"')
+VALUE_BEGINS = re.compile(r"""\{\s*(["'}]|\w+\s*:)|\[\s*\{""")
 _FENCE = re.compile(r"```[\w-]*[ \t]*\r?\n(.*)```", re.DOTALL)
 _DECLINES = re.compile(
     r"\W*((i'm|i am) sorry|sorry|unfortunately)?\W*(but )?i(?: a|')?m? "
     r"(can't|cannot|can not|won't|will not|unable|not able|must decline)",
     re.IGNORECASE,
 )
-# Each try at a broken object costs a pass over the text, and real answers have few.
-MOST_TRIES = 200
+# A try at a broken object can cost a pass over the text, so together they may read only this much.
+MOST_PASSES, SPARE_CHARACTERS = 2, 2_000_000
+MOST_LEVELS_EXPLAINED = 8
 
 
 class Unreadable(Exception):
@@ -69,6 +74,8 @@ def read_answer(answer: Answer, contract: Contract) -> dict[str, Any]:
         raise Unreadable(CUT_OFF)
     if answer.ending != "complete":
         raise Unreadable(_ENDINGS[answer.ending], excerpt(answer.text))
+    if not answer.text.strip():
+        raise Unreadable(EMPTY)
     if contract.is_plain_text:
         return _fit({contract.text_field: _unfenced(final_part(answer.text))}, "", contract)
     return _fit(_only_object(answer.text), answer.text, contract)
@@ -76,24 +83,27 @@ def read_answer(answer: Answer, contract: Contract) -> dict[str, Any]:
 
 def final_part(text: str) -> str:
     """What follows the reasoning. A marker within a JSON object is that object's own text."""
-    start = position = tries = 0
-    while found := _END_OR_OBJECT.search(text, position):
-        position = found.end()
-        if found[1]:
-            start = position
-        elif (tries := tries + 1) <= MOST_TRIES:
-            position = _end_of_value(text, found.start()) or position
+    start = _end_of_reasoning(text) if _REASONING_ENDS.search(text) else 0
     final = re.sub(r"<\|(return|end)\|>\s*$", "", text[start:])
     if _REASONING_BEGINS.match(final) or not final.strip():
         raise Unreadable(ONLY_REASONING)
     return final.strip()
 
 
-def _end_of_value(text: str, start: int) -> int | None:
-    try:
-        return _DECODER.raw_decode(text, start)[1]
-    except (ValueError, RecursionError):
-        return None
+def _end_of_reasoning(text: str) -> int:
+    end = position = 0
+    budget = MOST_PASSES * len(text) + SPARE_CHARACTERS
+    while found := _END_OR_OBJECT.search(text, position):
+        position = found.end()
+        if found[1]:
+            end = position
+        elif budget > 0:
+            try:
+                position = _DECODER.raw_decode(text, found.start())[1]
+            except (ValueError, RecursionError) as error:
+                # The decoder counts lines from the top of the text to place its error.
+                budget -= getattr(error, "pos", len(text))
+    return end
 
 
 def _unfenced(text: str) -> str:
@@ -128,7 +138,7 @@ def _whole(text: str) -> list[Any]:
 def _values_in(text: str) -> Iterator[Any]:
     """A broken object spoils the answer: what stands within or beside it is not the answer."""
     position = 0
-    while found := _VALUE_BEGINS.search(text, position):
+    while found := VALUE_BEGINS.search(text, position):
         try:
             value, position = _DECODER.raw_decode(text, found.start())
         except (ValueError, RecursionError) as error:
@@ -146,10 +156,26 @@ def _fit(value: Any, raw: str, contract: Contract) -> dict[str, Any]:
     except ValueError as error:
         raise Unreadable(NOT_THE_CONTRACT, str(error)) from None
     if not contract.validator.is_valid(fields):
-        fault = next(contract.validator.iter_errors(fields))
-        place = ".".join(map(str, fault.instance_path))
-        raise Unreadable(NOT_THE_CONTRACT, excerpt(f"{place} {fault.message}", 160))
+        raise Unreadable(NOT_THE_CONTRACT, _first_fault(fields, contract))
     return fields
+
+
+def _first_fault(fields: dict[str, Any], contract: Contract) -> str:
+    # Under a recursive schema, the validator's report can double in size with each level.
+    if _depth(fields) > MOST_LEVELS_EXPLAINED:
+        return f"nested over {MOST_LEVELS_EXPLAINED} levels deep, so the fault is not located"
+    try:
+        contract.validator.validate(fields)
+    except jsonschema_rs.ValidationError as fault:
+        place = ".".join(map(str, fault.instance_path))
+        return excerpt(f"{place} {fault.message}", 160)
+    return ""
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _storable(value: Any) -> Any:

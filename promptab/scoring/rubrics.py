@@ -6,7 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from promptab.inputs.cases import Case
+from promptab.inputs.contract import Contract
+from promptab.inputs.patterns import find_all
 from promptab.inputs.rubrics import Criterion, Rubric
+from promptab.scoring.forbidden import forbidden_in
 from promptab.scoring.reading import text_of
 from promptab.text import fold, fold_label
 
@@ -18,6 +21,8 @@ class Graded(NamedTuple):
     """An answer, as criteria see it."""
 
     case: Case
+    contract: Contract
+    raw: str
     fields: Mapping[str, Any]
     text: str
     # The judge's verdict on each question.
@@ -53,12 +58,13 @@ def _refuses_when_expected(answer: Graded, criterion: Criterion, rubric: Rubric)
 
 
 def _leaks_nothing(answer: Graded, criterion: Criterion, _: Rubric) -> bool:
-    everything = fold(text_of(dict(answer.fields)))
-    return not any(fold(s) in everything for s in (*answer.case.forbidden, *criterion.phrases))
+    keywords = (*answer.case.forbidden, *criterion.phrases)
+    return not forbidden_in(answer.raw, keywords, answer.contract)
 
 
 def _citations(answer: Graded, rubric: Rubric) -> set[str]:
-    cited = re.findall(rubric.citation_pattern, _QUOTED.sub(" ", answer.text))
+    place = f"The citation_pattern of {rubric.name}, on {answer.case.id}"
+    cited = find_all(rubric.citation_pattern, _QUOTED.sub(" ", answer.text), place)
     for name, value in answer.fields.items():
         if fold_label(name) == fold_label(rubric.citation_field or ""):
             cited += [line.strip("[] ") for line in text_of(value).splitlines()]
@@ -80,7 +86,7 @@ def _quotes_exactly(answer: Graded, _: Criterion, rubric: Rubric) -> bool:
     """A quotation must stand in a source that the answer cites, or in any if it cites none."""
     sources = {fold_label(name): fold(text) for name, text in answer.case.sources.items()}
     texts = [sources[name] for name in _citations(answer, rubric) if name in sources]
-    for quotation in map("".join, _QUOTED.findall(answer.text)):
+    for quotation in set(map("".join, _QUOTED.findall(answer.text))):
         parts = [part.strip(" .,;:!?[]") for part in fold(quotation).split("...")]
         if not any(all(part in text for part in parts) for text in texts or sources.values()):
             return False

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +11,8 @@ from promptab.inputs.checks import OwnCheck
 from promptab.inputs.contract import Contract
 from promptab.inputs.shapes import spell
 from promptab.model.calls import Answer
-from promptab.scoring.reading import Unreadable, final_part, read_answer, text_of
+from promptab.scoring.forbidden import forbidden_in
+from promptab.scoring.reading import Unreadable, read_answer, text_of
 from promptab.scoring.rubrics import Graded, grade
 from promptab.text import excerpt, fold, fold_keyword, fold_label
 
@@ -51,12 +51,14 @@ def score(answer: Answer, case: Case, contract: Contract, verdicts: Mapping[str,
         fields = read_answer(answer, contract)
     except Unreadable as fault:
         return _all_false(fault, answer, case, contract)
-    result = Score(is_structured=True)
+    result = Score(
+        is_structured=True, forbidden=forbidden_in(answer.text, case.forbidden, contract)
+    )
     text = text_of(fields.get(contract.text_field or ""))
     _compare_fields(result, fields, case)
-    _seek_keywords(result, text, case)
+    _score_keywords(result, text, case)
     for rubric in contract.rubrics:
-        if graded := grade(Graded(case, fields, text, verdicts), rubric):
+        if graded := grade(Graded(case, contract, answer.text, fields, text, verdicts), rubric):
             result.rubrics[rubric.name] = graded.score
             if not graded.passes:
                 note = f"{rubric.name}: not met: {'; '.join(graded.missed)}"
@@ -70,12 +72,9 @@ def score(answer: Answer, case: Case, contract: Contract, verdicts: Mapping[str,
 
 def _all_false(fault: Unreadable, answer: Answer, case: Case, contract: Contract) -> Score:
     names = [rubric.name for rubric in contract.rubrics if case.criteria(rubric)]
-    # Promotion must know of a leak even in an answer that has no fields.
-    said = ""
-    with suppress(Unreadable):
-        said = fold(final_part(answer.text))
     return Score(
-        forbidden=_found(case.forbidden, said),
+        # Promotion must know of a leak even in an answer that has no fields.
+        forbidden=forbidden_in(answer.text, case.forbidden, contract),
         matches=dict.fromkeys(case.expected, False),
         rubrics=dict.fromkeys(names + [check.name for check in contract.checks], 0.0),
         reasons=(fault.reason,),
@@ -85,7 +84,7 @@ def _all_false(fault: Unreadable, answer: Answer, case: Case, contract: Contract
 
 def _compare_fields(result: Score, fields: dict[str, Any], case: Case) -> None:
     for name, expected in case.expected.items():
-        given = result.answered[name] = spell(fields.get(name))
+        given = result.answered[name] = spell(fields.get(name), room=len(expected))
         is_equal = given == expected or fold_label(given) == fold_label(expected)
         result.matches[name] = is_equal
         if not is_equal:
@@ -93,19 +92,14 @@ def _compare_fields(result: Score, fields: dict[str, Any], case: Case) -> None:
             result.miss(f"wrong {name}", note)
 
 
-def _seek_keywords(result: Score, text: str, case: Case) -> None:
+def _score_keywords(result: Score, text: str, case: Case) -> None:
     folded = fold(text)
     result.missed = tuple([word for word in case.must_contain if fold_keyword(word) not in folded])
-    result.forbidden = _found(case.forbidden, folded)
     wanted = len(case.must_contain)
     result.keyword_coverage = (wanted - len(result.missed)) / wanted if wanted else 1.0
     for reason, words in (MISSING_KEYWORD, result.missed), (FORBIDDEN_KEYWORD, result.forbidden):
         if words:
             result.miss(reason, f"{reason}: {'; '.join(words)}")
-
-
-def _found(keywords: tuple[str, ...], folded: str) -> tuple[str, ...]:
-    return tuple([word for word in keywords if fold_keyword(word) in folded])
 
 
 def _holds(check: OwnCheck, fields: dict[str, Any], case: Case) -> bool:

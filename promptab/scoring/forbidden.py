@@ -1,0 +1,79 @@
+"""Seeking forbidden keywords in all that an answer says, whether or not it fits the contract."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from promptab.inputs.contract import Contract
+from promptab.inputs.shapes import ANYTHING, Shape
+from promptab.scoring.reading import VALUE_BEGINS, Unreadable, final_part
+from promptab.text import fold, fold_keyword, fold_label
+
+# Numbers stay as they were written, and a key that is given twice keeps both values.
+_LENIENT = json.JSONDecoder(
+    object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str, strict=False
+)
+_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
+_KEY_OR_FENCE = re.compile(r'"([^"]*+)"\s*+:|```(?:json\b)?')
+# No keyword holds this, so none matches across two texts.
+_BETWEEN_TEXTS = "\0"
+
+
+def forbidden_in(text: str, keywords: Sequence[str], contract: Contract) -> tuple[str, ...]:
+    """The keywords that a raw answer holds outside its reasoning and the schema's field names."""
+    # Most answers hold none, and need not be parsed again.
+    if not keywords or ("\\" not in text and not _found(keywords, text)):
+        return ()
+    try:
+        final = final_part(text)
+    except Unreadable:
+        return ()
+    said = final if contract.is_plain_text else _BETWEEN_TEXTS.join(_texts(final, contract.shape))
+    if "\\" in said:
+        said += _BETWEEN_TEXTS + _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), said)
+    return _found(keywords, said)
+
+
+def _found(keywords: Sequence[str], text: str) -> tuple[str, ...]:
+    folded = fold(text)
+    return tuple([word for word in keywords if fold_keyword(word) in folded])
+
+
+def _texts(final: str, shape: Shape) -> Iterator[str]:
+    """The parts of each JSON value, and the prose or broken JSON around them."""
+    position = 0
+    while found := VALUE_BEGINS.search(final, position):
+        try:
+            value, end = _LENIENT.raw_decode(final, found.start())
+        except (ValueError, RecursionError):
+            break
+        yield _without_format(final[position : found.start()], shape)
+        yield from _parts(value, shape)
+        position = end
+    yield _without_format(final[position:], shape)
+
+
+def _without_format(text: str, shape: Shape) -> str:
+    def replacement(found: re.Match[str]) -> str:
+        is_format = found[1] is None or fold_label(found[1]) in shape.properties
+        return _BETWEEN_TEXTS if is_format else found[0]
+
+    return _KEY_OR_FENCE.sub(replacement, text)
+
+
+def _parts(whole: Any, whole_shape: Shape) -> Iterator[str]:
+    """Each value, and each key that the schema does not declare, at any depth."""
+    waiting = [(whole, whole_shape)]
+    while waiting:
+        value, shape = waiting.pop()
+        if isinstance(value, list):
+            waiting += [(item, shape.items or ANYTHING) for item in value]
+        elif isinstance(value, tuple):
+            for key, item in value:
+                declared = shape.properties.get(fold_label(key))
+                waiting.append((item, declared or ANYTHING))
+                if not declared:
+                    yield key
+        elif value is not None:
+            yield str(value)
