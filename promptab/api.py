@@ -16,7 +16,7 @@ from promptab.inputs.project import Project, locate_config, open_project
 from promptab.model.function import Application, ModelFunction
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_experiment
-from promptab.pipeline.verification import require_champion, sound_record
+from promptab.promotion.record import require_champion, sound_record
 from promptab.store.lock import lock_path
 from promptab.store.runs import Run, find_run, stored_runs
 

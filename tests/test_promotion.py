@@ -9,9 +9,9 @@ import sys
 import pytest
 
 import promptab
+from tests.support.known import RECORD, crown, refusal, run
 from tests.support.project import Project
 
-RECORD = "appsettings.champion.json"
 IDS = "ABCDEFGHIJ"
 FORCE = ("--force", "--reason", "Legal asked for it")
 
@@ -39,30 +39,6 @@ def experiment(project, server):
         Llm={"BaseUrl": server.url, "ModelId": "standin", "ApiKey": "sk-secret"},
         Gate={"MinPassRate": 0.2},
     )
-
-
-def run(project, **prompts):
-    for name, text in prompts.items():
-        project.write(f"prompts/{name}.txt", f"{text}\n")
-    return project.run()
-
-
-def crown(project, *options, **prompt):
-    """Write one prompt, run, and promote it."""
-    run(project, **prompt)
-    done = project.cli("promote", "--variant", *prompt, *options)
-    assert done.code == 0, done.err
-    return project.read(RECORD)["history"][-1]
-
-
-def refusal(project, *arguments, code=1):
-    """What a command says in refusing, which must leave the record as it was."""
-    path = project.root / RECORD
-    before = path.exists() and path.read_bytes()
-    done = project.cli(*arguments)
-    assert (done.code, done.out) == (code, "")
-    assert (path.exists() and path.read_bytes()) == before
-    return done.err
 
 
 def clone(project, *options):
@@ -280,7 +256,7 @@ def test_promoting_the_unchanged_champion_renews_its_evidence(project):
 
     done = project.cli("rollback")
     assert promptab.champion(project.root) == "First."
-    assert "`promptab verify` fails until you renew its evidence" in done.out
+    assert "`promptab verify` fails until you undo that, or evaluate it" in done.out
     assert crown(project, v1="First.")["basis"] == "renewed"
     assert project.cli("verify").code == 0
 

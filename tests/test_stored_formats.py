@@ -14,7 +14,7 @@ import pyarrow.parquet
 import pytest
 
 import promptab
-from promptab.decision.summary import Comparison, Drift, Standing, Summary
+from promptab.decision.summary import Comparison, Drift, Setup, SincePromotion, Standing, Summary
 from promptab.inputs.project import open_project
 from promptab.pipeline.direct import run_direct
 from promptab.pipeline.evaluation import Evaluation, Options
@@ -90,7 +90,7 @@ def test_every_format_carries_its_version_and_no_absolute_path(project):
     run = promptab.evaluate(project.root)
     project.cli("promote")
     for path in [run.folder / "summary.json", *project.root.glob("appsettings.*.json")]:
-        assert json.loads(path.read_text())["version"] == 1
+        assert json.loads(path.read_text())["version"] == (1 if ".lock" in path.name else 2)
         assert str(project.root) not in path.read_text()
     for table in TABLES:
         schema = pyarrow.parquet.read_schema(run.folder / f"{table}.parquet")
@@ -104,7 +104,7 @@ def test_state_of_a_newer_version_is_refused(project, old):
         (old.folder / "summary.json", "report"),
         (project.root / "appsettings.champion.json", "verify"),
     ]:
-        path.write_text('{"version": 2}')
+        path.write_text('{"version": 3}')
         done = project.cli(command)
         assert done.code != 0
         assert f"{path.name}: from a newer promptab" in done.err
@@ -140,7 +140,7 @@ def test_a_run_that_cannot_be_written_leaves_no_part(project, old, monkeypatch):
 @pytest.mark.parametrize(
     ("heading", "records"),
     [
-        ("The JSON summary", [Summary, Standing, Comparison, Drift]),
+        ("The JSON summary", [Summary, Standing, Comparison, Drift, Setup, SincePromotion]),
         ("The dataset lock", [Lock]),
         ("The promotion record", [ChampionRecord, Promotion, Rollback]),
     ],

@@ -5,6 +5,7 @@ from promptab.cli.app import PROMOTE, Config, RunName, app, tell
 _GROUNDS = {
     "first": "as the first champion",
     "better": "since it is shown better than the last champion",
+    "no_worse": "since it is shown no worse than the last champion",
     "breaks_nothing": "since it breaks no case that the last champion passes",
     "renewed": "again, on new evidence",
     "forced": "by force",
@@ -49,19 +50,23 @@ def promote(
     Args:
         variant: Promote this variant, not the winner.
         force: Promote a challenger that breaks cases and is not shown better.
-        allow_forbidden: Promote although a forbidden keyword is newly found.
-        reason: Why. An override needs one, and it is recorded.
+        allow_forbidden: Promote although it says a forbidden keyword where the champion does not.
+        reason: Why. An override needs one, as does dropping the champion's cases. It is recorded.
     """
     from promptab.inputs.files import shown
-    from promptab.pipeline import promotion, verification
+    from promptab.pipeline.judged_cases import dropped_sentence
+    from promptab.promotion.promote import Overrides, promote
+    from promptab.promotion.verify import open_without_server
     from promptab.store.champion import record_path
     from promptab.store.runs import find_run
     from promptab.text import listing, percent
 
-    project = verification.open_without_server(config)
-    overrides = promotion.Overrides(force, allow_forbidden, reason)
-    done = promotion.promote(project, find_run(project, name), variant, overrides)
+    project = open_without_server(config)
+    overrides = Overrides(force, allow_forbidden, reason)
+    done = promote(project, find_run(project, name), variant, overrides)
     tell(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
+    if done.dropped_cases:
+        tell(dropped_sentence(done.dropped_cases))
     if done.forbidden_found:
         tell(f"It says a forbidden keyword in {listing(list(done.forbidden_found))}.")
     tell(f"Commit {shown(record_path(project.config))} together with the prompt.")
@@ -74,18 +79,20 @@ def rollback(*, config: Config = None) -> None:
     Example: promptab rollback
     """
     from promptab.inputs.files import shown
-    from promptab.pipeline import promotion, verification
+    from promptab.promotion.record import prompt_path
+    from promptab.promotion.rollback import rollback
+    from promptab.promotion.verify import changes_since, open_without_server
     from promptab.store.champion import record_path
 
-    project = verification.open_without_server(config)
-    restored = promotion.rollback(project)
-    file = shown(verification.prompt_path(project, restored.prompt))
+    project = open_without_server(config)
+    restored = rollback(project)
+    file = shown(prompt_path(project, restored.prompt))
     tell(f"The champion is {restored.prompt.id} again, as promoted on {restored.at:%Y-%m-%d}.")
     tell(f"Commit {shown(record_path(project.config))} and {file}.")
-    if changes := verification.changes_since_promotion(project, restored):
+    if changes := list(changes_since(project, restored)):
         tell(
-            f"Since then, {'; '.join(changes)}. `promptab verify` fails until you renew its "
-            f"evidence: `promptab run`, then `promptab promote --variant {restored.prompt.id}`."
+            f"Since then, {'; '.join(changes)}. `promptab verify` fails until you undo that, or "
+            f"evaluate it: `promptab run`, then `promptab promote --variant {restored.prompt.id}`."
         )
 
 
@@ -95,10 +102,10 @@ def verify(*, config: Config = None) -> None:
 
     Example: promptab verify
     """
-    from promptab.pipeline import verification
+    from promptab.promotion.verify import open_without_server, verify
     from promptab.text import percent
 
-    champion = verification.verify(verification.open_without_server(config))
+    champion = verify(open_without_server(config))
     tell(
         f"Verified: {champion.prompt.id} is what was evaluated. It passed "
         f"{percent(champion.pass_rate)} on {champion.setup.model}, and was promoted by "

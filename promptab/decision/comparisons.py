@@ -21,16 +21,38 @@ Pair = tuple[str, str]
 
 
 def compare_ranking(
-    ranking: Sequence[Standing], outcomes: Mapping[str, Outcomes], champion: str | None
+    ranking: Sequence[Standing],
+    outcomes: Mapping[str, Outcomes],
+    champion: str | None,
+    gated: Collection[str | None] = (),
 ) -> list[Comparison]:
     """Each challenger against the champion, or else the winner against each other variant."""
-    variants = [standing.id for standing in ranking if standing.role == "variant"]
-    partial = {standing.id for standing in ranking if standing.partial}
+    entered = [s for s in ranking if s.role == "variant" and s.id != champion]
     if champion:
-        return compare([(v, champion) for v in variants if v != champion], outcomes, partial)
+        return compare_with_baseline(entered, champion, outcomes, gated)
+    variants = [standing.id for standing in entered]
+    partial = {standing.id for standing in entered if standing.partial}
     # The winner was picked after the fact, so every pair was in effect tried.
     pairs = list(itertools.combinations(variants, 2))
     return compare(pairs, outcomes, partial, reported=len(variants) - 1)
+
+
+def compare_with_baseline(
+    entered: Sequence[Standing],
+    baseline: str,
+    outcomes: Mapping[str, Outcomes],
+    gated: Collection[str | None],
+) -> list[Comparison]:
+    """Compare each with one baseline. The `gated` are shown worse without a correction.
+
+    The gate asks about them whatever else runs, and none is picked for doing badly, so a
+    correction would only let a folder of drafts hide a loss. `better` is always corrected.
+    """
+    family = [(standing.id, baseline) for standing in entered]
+    partial = {standing.id for standing in entered if standing.partial}
+    alone = (compare([pair], outcomes, partial)[0] for pair in family if pair[0] in gated)
+    worse = {found.variant: found for found in alone if found.verdict == "worse"}
+    return [worse.get(found.variant, found) for found in compare(family, outcomes, partial)]
 
 
 def compare_in_hindsight(
@@ -89,7 +111,7 @@ def _count(
         cases=len(changes),
         fixed=len(fixed),
         broken=len(broken),
-        difference=math.fsum(changes.values()) / len(changes),
+        difference=math.fsum(changes.values()) / max(len(changes), 1),
         fixed_cases=fixed,
         broken_cases=broken,
         broken_by_check=by_check,

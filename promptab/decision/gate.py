@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from promptab.decision.floors import is_under, under_floor
-from promptab.decision.summary import Comparison, Drift, Standing
+from promptab.decision.summary import Comparison, Drift, Standing, Summary
 from promptab.inputs.settings import Gate
 from promptab.text import counted, fold_label, listing, percent
 
@@ -33,6 +33,22 @@ def shortfalls(standing: Standing, gate: Gate) -> Iterator[str]:
         yield f"{standing.id}: fails {cases} ({listing(critical)})"
 
 
+def losses(summary: Summary) -> Iterator[str]:
+    """Name each variant that could ship and is shown worse than the champion or its record."""
+    for found in _shown_worse(summary.comparisons if summary.champion else [], summary):
+        yield f"{found.variant}: shown worse than the champion {found.baseline} {_counts(found)}"
+    since = summary.since_promotion
+    # A night with no visible change is judged by its drift, at a level made for many nights.
+    if since and (since.model_changes or (since.has_dropped and summary.trigger != "nightly")):
+        reasons = [
+            f"{found.variant}: shown worse than the champion's recorded outcomes {_counts(found)}"
+            for found in _shown_worse(since.comparisons, summary)
+        ]
+        if reasons:
+            reasons[-1] += f". {since.explanation.removesuffix('.')}"
+        yield from reasons
+
+
 def harmful_edits(
     edits: Sequence[Comparison],
     ranking: Sequence[Standing],
@@ -43,10 +59,7 @@ def harmful_edits(
     for edit in edits:
         now, before = rates[edit.variant], rates[edit.baseline]
         if edit.verdict == "worse":
-            yield (
-                f"{edit.variant}: the edit is significantly worse "
-                f"({edit.broken:,} broken, {edit.fixed:,} fixed)"
-            )
+            yield f"{edit.variant}: the edit is significantly worse {_counts(edit)}"
         if is_under(now, floor) and not is_under(before, floor):
             yield f"{edit.variant}: it was at {percent(before)}, and now {under_floor(now, floor)}"
         if broken := [case for case in edit.broken_cases if case in critical]:
@@ -60,6 +73,14 @@ def real_drops(drifts: Sequence[Drift]) -> Iterator[str]:
                 f"{drift.variant}: dropped by more than chance since its baseline night "
                 f"({len(drift.broken_cases):,} broken, {len(drift.fixed_cases):,} fixed)"
             )
+
+
+def _shown_worse(comparisons: Sequence[Comparison], summary: Summary) -> list[Comparison]:
+    return [c for c in comparisons if c.variant in summary.gated and c.verdict == "worse"]
+
+
+def _counts(comparison: Comparison) -> str:
+    return f"({comparison.broken:,} broken, {comparison.fixed:,} fixed)"
 
 
 def _named(

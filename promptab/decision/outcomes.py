@@ -11,6 +11,11 @@ class Outcome:
     reasons: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
 
+    @classmethod
+    def of_share(cls, share: float) -> "Outcome":
+        """Make an outcome with exactly this share, where the counts were not stored."""
+        return cls(*float(share).as_integer_ratio())
+
     @property
     def share(self) -> float:
         return self.passes / self.repeats

@@ -11,6 +11,7 @@ from promptab.inputs.variants import Variant
 from promptab.text import percent
 
 Verdict = Literal["better", "worse", "inconclusive"]
+Fate = Literal["removed", "excluded", "edited", "possibly edited"]
 
 
 class Record(BaseModel):
@@ -102,7 +103,41 @@ class Drift(Record):
     model_was: str | None = None
 
 
-class Setup(Record):
+class SincePromotion(Record):
+    """A run against the champion's entry in the promotion record."""
+
+    # The id under which the champion's text ran, if it could.
+    ran_as: str | None
+    # Why the champion did not run as it was promoted.
+    model_changes: list[str]
+    scoring_changes: list[str]
+    # With no such change, it is shown worse than its recorded outcomes all the same.
+    has_dropped: bool
+    cases_changed: bool
+    # Of the cases that the champion was judged on.
+    dropped_cases: dict[str, Fate]
+    # Against the recorded outcomes, on the cases that are unchanged.
+    comparisons: list[Comparison]
+
+    @property
+    def compares_with_record(self) -> bool:
+        """Whether the recorded outcomes, and not the champion in this run, are what to match."""
+        return bool(self.model_changes) or self.has_dropped
+
+    @property
+    def explanation(self) -> str:
+        """Why the recorded outcomes are what to match."""
+        why = "; ".join(self.model_changes) or (
+            "it does worse under the same settings, so the model may have changed unannounced"
+        )
+        also = "; ".join(self.scoring_changes)
+        return f"The champion did not run as it was promoted: {why}." + (
+            f" The scoring differs too, which may move the outcomes: {also}." if also else ""
+        )
+
+
+# Unknown keys are kept, since the promotion record seals those that a later release wrote.
+class Setup(Record, extra="allow"):
     """All that decides a variant's answers besides its text."""
 
     model: str
@@ -110,6 +145,8 @@ class Setup(Record):
     settings: dict[str, Any]
     # Whether the identity pins the weights.
     is_exact: bool = False
+    # Of the schema with its keys in order, where it is sent.
+    schema_hash: str | None = None
 
     @property
     def description(self) -> str:
@@ -127,7 +164,7 @@ class GateVerdict(Record):
 
 
 class Summary(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     run_id: str
     status: Literal["passed", "failed", "incomplete"]
     winner: str | None = None
@@ -150,6 +187,8 @@ class Summary(Record):
     # In a commit's run, each changed prompt against its previous version.
     edits: list[Comparison] = []
     drift: list[Drift] = []
+    # Only in a complete run on a model, in a project with a champion.
+    since_promotion: SincePromotion | None = None
 
     trigger: Trigger
     commit: str | None
@@ -162,9 +201,12 @@ class Summary(Record):
     rubrics: list[str]
     dataset_hash: str
     contract_hash: str
+    check_modules: dict[str, str] | None = None
     champion: str | None
+    champion_file: str | None = None
     prompts: list[Variant]
     setups: dict[str, Setup]
+    judge: Setup | None = None
     excluded_cases: list[str]
     skipped_files: list[str]
     remarks: list[str]
@@ -174,6 +216,16 @@ class Summary(Record):
 
     def prompt(self, variant_id: str) -> Variant:
         return next(prompt for prompt in self.prompts if prompt.id == variant_id)
+
+    @property
+    def is_on_model(self) -> bool:
+        """Whether a model answered, and not the mock or a function."""
+        return self.mode == "live" and self.provider != "function"
+
+    @property
+    def gated(self) -> set[str | None]:
+        """The variants that could ship, so that the run fails if one is shown worse."""
+        return {self.winner, self.champion, self.champion_file}
 
     @property
     def verdict(self) -> str:

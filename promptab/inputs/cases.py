@@ -90,4 +90,8 @@ class Dataset:
 
     @property
     def hash(self) -> str:
-        return digest(sorted(self.hashes.items()))
+        return hash_of_cases(self.hashes)
+
+
+def hash_of_cases(hashes: Mapping[str, str]) -> str:
+    return digest(sorted(hashes.items()))

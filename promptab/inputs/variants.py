@@ -30,7 +30,8 @@ class FrontMatter(Sampling):
     variables: Texts = ()
 
 
-class Variant(BaseModel, frozen=True):
+# Unknown keys are kept, since the promotion record seals those that a later release wrote.
+class Variant(BaseModel, frozen=True, extra="allow"):
     id: str
     role: Literal["variant", "baseline"] = "variant"
     file: str
@@ -58,9 +59,15 @@ class Variant(BaseModel, frozen=True):
     def sampling(self, defaults: Sampling) -> Sampling:
         return defaults.model_copy(update=self.overrides)
 
+    def has_the_text_of(self, other: "Variant") -> bool:
+        return (self.text, set(self.variables)) == (other.text, set(other.variables))
+
     def asks_the_same_as(self, other: "Variant", defaults: Sampling) -> bool:
-        ours = (self.text, set(self.variables), self.sampling(defaults))
-        return ours == (other.text, set(other.variables), other.sampling(defaults))
+        return self.has_the_text_of(other) and self.sampling(defaults) == other.sampling(defaults)
+
+    def missing_variables(self, cases: Sequence[Case]) -> list[str]:
+        """The variables for which some case has no value."""
+        return [name for name in self.variables if any(squash(name) not in c.values for c in cases)]
 
     def as_baseline(self, name: str) -> "Variant":
         return self.model_copy(update={"id": name, "role": "baseline"})
@@ -118,7 +125,7 @@ def read_variant(project: Project, path: Path) -> Variant:
 def parse_variant(variant_id: str, file: str, source: str, place: str) -> Variant:
     if storable(file) != file:
         raise InputError(f"{place}: the file's name is not UTF-8 text. Rename it.")
-    if variant_id.endswith(("@champion", "@parent")):
+    if variant_id.endswith(("@champion", "@parent", "@record")):
         raise InputError(f"{place}: names that end like this are kept for baselines. Rename it.")
     if "\0" in source:
         raise InputError(f"{place}: not UTF-8 text. Save the file as UTF-8.")

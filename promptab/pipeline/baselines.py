@@ -11,8 +11,8 @@ from promptab.inputs.experiment import Lineup
 from promptab.inputs.files import shown
 from promptab.inputs.project import Change, Project
 from promptab.inputs.variants import Variant, is_prompt_name, read_variant
+from promptab.pipeline.setups import model_settings, setting_changes
 from promptab.store.champion import read_champions, record_path
-from promptab.text import squash
 
 RENAMED_LIKENESS = 0.5
 
@@ -21,10 +21,17 @@ def add_champion(lineup: Lineup, project: Project) -> None:
     record = read_champions(project.files, project.config)
     if fault := next(record.faults(), None):
         path = shown(record_path(project.config))
-        raise InputError(f"{path}: does not add up: {fault}. Restore it from git.")
-    if record.champion:
-        prompt = record.champion.prompt
-        lineup.champion_file = next((v.id for v in lineup.variants if v.id == prompt.id), None)
+        raise InputError(f"{path}: failed its integrity check: {fault}. Restore it from git.")
+    if record.champion is None:
+        return
+    prompt, settings = record.champion.prompt, record.champion.setup.settings
+    own = next((variant for variant in lineup.variants if variant.id == prompt.id), None)
+    lineup.champion_file = own.id if own else None
+    # Front matter may keep the champion on its model while `Llm` moves on.
+    is_unchanged = own and not any(setting_changes(settings, model_settings(project, own)))
+    if own and is_unchanged and own.has_the_text_of(prompt):
+        lineup.champion = own.id
+    else:
         lineup.champion = _enter(lineup, project, prompt, prompt.id, "champion")
 
 
@@ -76,12 +83,12 @@ def _enter(lineup: Lineup, project: Project, earlier: Variant, stem: str, origin
 
 
 def without_unfillable(lineup: Lineup, dataset: Dataset) -> Lineup:
-    """A baseline's text cannot be mended, so one that needs a lost variable must not stop a run."""
+    """Leave out each baseline that needs a lost variable: nobody can fix its text."""
     gone = {
         variant.id: f"{variant.id} cannot run, since the cases no longer give {name}."
         for variant in lineup.variants
-        for name in variant.variables
-        if variant.role == "baseline" and any(squash(name) not in c.values for c in dataset.cases)
+        if variant.role == "baseline"
+        for name in variant.missing_variables(dataset.cases)
     }
     return Lineup(
         [variant for variant in lineup.variants if variant.id not in gone],

@@ -4,25 +4,32 @@ import time
 from typing import Any
 
 from promptab.decision.comparisons import compare, compare_ranking
-from promptab.decision.gate import harmful_edits, real_drops, shortfalls
-from promptab.decision.outcomes import outcomes_of
+from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
+from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.standings import group_cases, measure, quality, rank
 from promptab.decision.summary import Calls, GateVerdict, Setup, Summary
+from promptab.inputs.experiment import Experiment
+from promptab.model.calls import Target
 from promptab.model.function import Application
 from promptab.model.session import Session
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.judged_cases import dropped_sentence, judged_cases
 from promptab.pipeline.nights import drift_tonight
-from promptab.pipeline.setups import model_settings
+from promptab.pipeline.recorded import since_promotion
+from promptab.pipeline.setups import judge_settings, model_settings, schema_hash
 from promptab.scoring.call import grouped
+from promptab.store.champion import read_champions
 from promptab.store.runs import new_run_id
 
 
 def summarize(evaluation: Evaluation) -> Summary:
     """An incomplete run gets no figures: those of the calls that were answered would mislead."""
     summary = _describe(evaluation)
-    return (
-        summary if evaluation.failure else summary.model_copy(update=_decide(evaluation, summary))
-    )
+    if evaluation.failure:
+        return summary
+    summary, outcomes = _ranked(evaluation, summary)
+    experiment = evaluation.experiment
+    return _gated(experiment, _with_record(experiment, summary, outcomes), outcomes)
 
 
 def _describe(evaluation: Evaluation) -> Summary:
@@ -31,15 +38,18 @@ def _describe(evaluation: Evaluation) -> Summary:
     answered = sum(call.answer is not None for call in evaluation.calls)
     provider = "mock" if project.is_mock else session.llm.provider
     setups = {
-        variant.id: Setup(
-            model=session.answering.get(target.model.name, target.model.name),
-            identity=target.model.identity,
-            settings=model_settings(project, variant),
-            is_exact=bool(target.model.identity),
+        variant.id: _setup(
+            session,
+            target,
+            model_settings(project, variant),
+            schema_hash(project, variant, experiment.contract),
         )
         for variant in lineup.variants
         if (target := evaluation.targets.get(variant.id))
     }
+    judge = None
+    if evaluation.judge and evaluation.judge_target:
+        judge = _setup(evaluation.judge, evaluation.judge_target, judge_settings(project))
     models = dict.fromkeys(target.model.name for target in evaluation.targets.values())
     return Summary(
         run_id=new_run_id(evaluation.started_at),
@@ -64,12 +74,27 @@ def _describe(evaluation: Evaluation) -> Summary:
         rubrics=experiment.contract.rubric_names,
         dataset_hash=experiment.dataset.hash,
         contract_hash=experiment.contract.hash,
+        check_modules=experiment.contract.check_modules,
         champion=lineup.champion,
+        champion_file=lineup.champion_file,
         prompts=lineup.variants,
         setups=setups,
+        judge=judge,
         excluded_cases=experiment.dataset.excluded,
         skipped_files=lineup.skipped_files,
         remarks=lineup.remarks,
+    )
+
+
+def _setup(
+    session: Session, target: Target, settings: dict[str, Any], schema: str | None = None
+) -> Setup:
+    return Setup(
+        model=session.answering.get(target.model.name, target.model.name),
+        identity=target.model.identity,
+        settings=settings,
+        is_exact=bool(target.model.identity),
+        schema_hash=schema,
     )
 
 
@@ -77,7 +102,7 @@ def _calls(session: Session, answered: int) -> Calls:
     return Calls(sent=len(session.sent), cached=answered - len(session.sent))
 
 
-def _decide(evaluation: Evaluation, summary: Summary) -> dict[str, Any]:
+def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str, Outcomes]]:
     experiment = evaluation.experiment
     lineup, gate = experiment.lineup, experiment.project.settings.gate
     groups, outcomes, standings = group_cases(experiment.dataset.cases), {}, []
@@ -88,22 +113,43 @@ def _decide(evaluation: Evaluation, summary: Summary) -> dict[str, Any]:
         standings.append(standing.model_copy(update={"shortfalls": [*shortfalls(standing, gate)]}))
     ranking = rank(standings)
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
+    gated = [winner.id, *lineup.protected]
+    found = {
+        "winner": winner.id,
+        "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
+        "variants": ranking,
+        "comparisons": compare_ranking(ranking, outcomes, lineup.champion, gated),
+        "edits": compare(list(lineup.parents.items()), outcomes),
+    }
+    return summary.model_copy(update=found), outcomes
 
-    edits = compare(list(lineup.parents.items()), outcomes)
+
+def _with_record(
+    experiment: Experiment, summary: Summary, outcomes: dict[str, Outcomes]
+) -> Summary:
+    project, dataset = experiment.project, experiment.dataset
+    champion = read_champions(project.files, project.config).champion
+    if champion is None:
+        return summary
+    judged = judged_cases(champion, experiment.contract, dataset)
+    found: dict[str, object] = {}
+    if judged.dropped:
+        found["remarks"] = [*summary.remarks, dropped_sentence(judged.dropped)]
+    if summary.is_on_model:
+        found["since_promotion"] = since_promotion(champion, summary, outcomes, dataset, judged)
+    return summary.model_copy(update=found)
+
+
+def _gated(experiment: Experiment, summary: Summary, outcomes: dict[str, Outcomes]) -> Summary:
+    ranking, floor = summary.variants, summary.gate.floor
+    winner = next(standing for standing in ranking if standing.id == summary.winner)
     critical = {case.id for case in experiment.dataset.cases if case.critical}
-    reasons = [*winner.shortfalls, *harmful_edits(edits, ranking, critical, gate.min_pass_rate)]
+    reasons = [*winner.shortfalls, *harmful_edits(summary.edits, ranking, critical, floor)]
+    reasons += losses(summary)
     drift = []
     if summary.trigger == "nightly":
         drift = drift_tonight(experiment.project, summary, outcomes, experiment.dataset.hashes)
-        champions = [s for s in ranking if s.id == lineup.champion and s is not winner]
+        champions = [s for s in ranking if s.id == summary.champion and s is not winner]
         reasons += [*(reason for s in champions for reason in s.shortfalls), *real_drops(drift)]
-    return {
-        "status": "failed" if reasons else "passed",
-        "winner": winner.id,
-        "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
-        "gate": GateVerdict(floor=gate.min_pass_rate, reasons=reasons),
-        "variants": ranking,
-        "comparisons": compare_ranking(ranking, outcomes, lineup.champion),
-        "edits": edits,
-        "drift": drift,
-    }
+    status, gate = "failed" if reasons else "passed", GateVerdict(floor=floor, reasons=reasons)
+    return summary.model_copy(update={"status": status, "gate": gate, "drift": drift})

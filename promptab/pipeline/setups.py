@@ -1,18 +1,83 @@
-"""The settings that a promotion vouches for."""
+"""What decides a variant's answers besides its text, and how two such setups differ."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+from promptab.decision.summary import Setup
+from promptab.inputs.contract import Contract
 from promptab.inputs.project import Project
 from promptab.inputs.settings import Sampling
 from promptab.inputs.variants import Variant
+from promptab.model.identities import is_refinement
+from promptab.model.names import plain_name
+from promptab.store.champion import Evidence
+from promptab.text import digest
+
+_JUDGE = "Judge."
 
 
 def model_settings(project: Project, variant: Variant) -> dict[str, Any]:
-    """Not the address, which differs between a laptop and CI while the model stays the same."""
-    llm, judge = project.settings.llm, project.settings.judge
-    judging = _named(judge.provider, judge.sampling) if judge else {}
-    answering = _named(llm.provider, variant.sampling(llm.sampling))
-    return answering | {f"Judge.{key}": value for key, value in judging.items()}
+    """The settings of the model and the judge, less the address, which may differ in CI."""
+    llm = project.settings.llm
+    judging = {_JUDGE + key: value for key, value in judge_settings(project).items()}
+    return _named(llm.provider, variant.sampling(llm.sampling)) | judging
+
+
+def judge_settings(project: Project) -> dict[str, Any]:
+    judge = project.settings.judge
+    return _named(judge.provider, judge.sampling) if judge else {}
+
+
+def schema_hash(project: Project, variant: Variant, contract: Contract) -> str | None:
+    """Hash the schema as it is sent, if it is: a model writes the properties in their order."""
+    is_sent = variant.sampling(project.settings.llm.sampling).response_format == "json_schema"
+    return digest(contract.schema) if is_sent else None
+
+
+def model_changes(was: Evidence, now: Evidence) -> list[str]:
+    """Name what differs in how the answers were made, the prompt's text aside."""
+    changes = list(setting_changes(was.setup.settings, now.setup.settings))
+    if asks_for_same_model(was.setup, now.setup):
+        changes += answering_changes("model", was.setup, now.setup)
+    schemas = {was.setup.schema_hash, now.setup.schema_hash} - {None}
+    # Any other edit of the schema is a change of the contract.
+    if len(schemas) > 1 and was.contract_hash == now.contract_hash:
+        changes.append("the order of keys in the schema that is sent has changed")
+    return changes
+
+
+def scoring_changes(was: Evidence, now: Evidence) -> list[str]:
+    """Name what differs in how the answers were scored."""
+    changes = list(setting_changes(was.setup.settings, now.setup.settings, of_judge=True))
+    if was.judge and now.judge and asks_for_same_model(was.judge, now.judge):
+        changes += answering_changes("judge", was.judge, now.judge)
+    if was.contract_hash != now.contract_hash:
+        changes.append("the contract has changed")
+    if was.check_modules is not None and now.check_modules is not None:
+        paths = {path for path, _ in was.check_modules.items() ^ now.check_modules.items()}
+        changes += [f"{path}, which a check imports, has changed" for path in sorted(paths)]
+    return changes
+
+
+def setting_changes(
+    was: Mapping[str, Any], now: Mapping[str, Any], of_judge: bool = False
+) -> Iterator[str]:
+    for key in sorted(was.keys() | now.keys()):
+        before, after = was.get(key, "not set"), now.get(key, "not set")
+        if before != after and key.startswith(_JUDGE) == of_judge:
+            yield f"the model setting {key} was {before} and is now {after}"
+
+
+def asks_for_same_model(one: Setup, other: Setup) -> bool:
+    return all(one.settings.get(key) == other.settings.get(key) for key in ("Provider", "ModelId"))
+
+
+def answering_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
+    if plain_name(was.model) != plain_name(now.model):
+        yield f"the {role} that answers was {was.model} and is now {now.model}"
+    elif not is_refinement(was.identity, now.identity):
+        identity = now.identity or "unknown"
+        yield f"the weights of the {role} {now.model} were {was.identity} and are now {identity}"
 
 
 def _named(provider: str, sampling: Sampling) -> dict[str, Any]:

@@ -21,6 +21,8 @@ def as_junit(run: Run) -> str:
         kind = "failure" if summary.status == "failed" else "error"
         _fault(test, kind, summary.verdict, wording.next_step(summary))
     said = [summary.verdict, *wording.notices(summary)]
+    if since := summary.since_promotion:
+        said += map(wording.comparison_sentence, since.comparisons)
     SubElement(test, "system-out").text = printable("\n".join(said))
 
     rows: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))

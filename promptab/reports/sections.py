@@ -109,7 +109,13 @@ def cost_table(summary: Summary) -> Table:
 def comparisons(summary: Summary) -> Iterator[Block]:
     yield from paired("This commit's edits", summary.edits, summary)
     yield from paired("How sure", summary.comparisons, summary)
+    yield from against_record(summary)
     yield from drift(summary)
+
+
+def against_record(summary: Summary) -> Iterator[Block]:
+    if since := summary.since_promotion:
+        yield from paired("Against the champion's recorded outcomes", since.comparisons, None)
 
 
 def drift(summary: Summary) -> Iterator[Block]:

@@ -4,9 +4,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from promptab.decision.basis import challenger_basis
 from promptab.decision.summary import Comparison, Drift, Reason, Slice, Standing, Summary, Verdict
 from promptab.inputs.experiment import left_out
 from promptab.reports.blocks import Tone
+from promptab.scoring.score import FORBIDDEN_KEYWORD
 from promptab.text import counted, excerpt, listing, percent
 
 MOCK_NOTICE = "This run asked the mock, not a model. It tries the pipeline, and is no evidence."
@@ -61,6 +63,8 @@ def facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Calls", f"{summary.calls.sent:,} sent, {summary.calls.cached:,} cached{missing}"
     if summary.unanswered_cases:
         yield "Unanswered cases", listing(summary.unanswered_cases, 20)
+    if summary.judge:
+        yield "Judge model", summary.judge.description
     if judged := summary.judge_calls:
         yield "Judge", f"{judged.sent:,} sent, {judged.cached:,} cached"
 
@@ -70,11 +74,19 @@ def notices(summary: Summary) -> Iterator[str]:
         yield MOCK_NOTICE
     yield from left_out(summary.excluded_cases, summary.skipped_files)
     yield from summary.remarks
+    if (since := summary.since_promotion) and since.compares_with_record:
+        yield since.explanation
+        if not since.comparisons:
+            yield "No case of the record is unchanged, so nothing could be compared with it."
 
 
 def certainty(summary: Summary) -> str:
     """What the ranking proves."""
-    ours = [c for c in summary.comparisons if c.variant == summary.winner and c.interval]
+    since = summary.since_promotion
+    recorded = since.comparisons if since and since.compares_with_record else []
+    ours = [
+        c for c in [*summary.comparisons, *recorded] if c.variant == summary.winner and c.interval
+    ]
     if beaten_by := [c.baseline for c in ours if c.verdict == "worse"]:
         return f"It is shown worse than {listing(beaten_by)}."
     if tied := summary.tied_on_quality:
@@ -86,23 +98,56 @@ def certainty(summary: Summary) -> str:
 
 def next_step(summary: Summary) -> str:
     if summary.winner is None:
-        return "Run again when that is mended. A plain run sends only the missing calls."
+        return "Fix the error above, then run again. A plain run sends only the missing calls."
     if any(drift.dropped for drift in summary.drift):
         return "Find what changed. If the drop is to stay, `promptab accept` moves the baseline."
     if summary.status == "failed":
-        return (
-            "See a failing case with `promptab report --case ID`, edit the prompt, and run again."
-        )
+        return _step_after_failure(summary, summary.winner)
     if summary.mode == "mock":
         return "Start your model server, and run without the mock."
-    if summary.winner == summary.champion:
-        return "Nothing to do: the champion still leads."
     if summary.provider == "function":
         return "Nothing to do. Only a run on a model can be promoted."
-    against = [c for c in summary.comparisons if summary.champion and c.variant == summary.winner]
-    if any(c.broken and c.verdict != "better" for c in against):
-        return "Before it can replace the champion, mend the cases that it breaks, or add cases."
-    return "`promptab promote` makes the winner the champion."
+    return _step_to_promote(summary, summary.winner)
+
+
+def _step_after_failure(summary: Summary, winner: str) -> str:
+    since = summary.since_promotion
+    if since and since.compares_with_record and not summary.standing(winner).shortfalls:
+        return _step_to_promote(summary, winner)
+    return "See a failing case with `promptab report --case ID`, edit the prompt, and run again."
+
+
+def _step_to_promote(summary: Summary, winner: str) -> str:
+    since = summary.since_promotion
+    is_held = since is not None and since.compares_with_record
+    if winner == summary.champion and not is_held:
+        is_outdated = since and (
+            since.scoring_changes or since.cases_changed or summary.champion_file != winner
+        )
+        if is_outdated:
+            return f"The champion still leads. {_promoting(summary, winner, 'renews its evidence')}"
+        return "Nothing to do: the champion still leads."
+    with_champion = (c for c in summary.comparisons if c.baseline == summary.champion)
+    in_run = next((c for c in with_champion if c.variant == winner), None)
+    if not (in_run or is_held) or challenger_basis(winner, in_run, since)[0] != "forced":
+        is_champion = winner == summary.champion
+        effect = "records the new setup" if is_champion else "makes the winner the champion"
+        return _promoting(summary, winner, effect)
+    if since is None or not is_held:
+        return "Before it can replace the champion, fix the cases that it breaks, or add cases."
+    remedy = "Undo that change of the champion's setup, or fix the cases that it breaks"
+    if since.scoring_changes or not since.comparisons:
+        remedy = "Make one change at a time"
+    elif since.has_dropped:
+        remedy = "Find what changed on the server, and run again with --fresh"
+    return f"{remedy}. `promptab promote --force --reason TEXT` accepts the run as it is."
+
+
+def _promoting(summary: Summary, winner: str, effect: str) -> str:
+    since = summary.since_promotion
+    command = f"promptab promote{' --reason TEXT' if since and since.dropped_cases else ''}"
+    leaks = any(found.reason == FORBIDDEN_KEYWORD for found in summary.standing(winner).reasons)
+    return f"`{command}` {effect}{', unless its forbidden keywords are new' if leaks else ''}."
 
 
 def comparison_sentence(comparison: Comparison) -> str:

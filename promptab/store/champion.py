@@ -5,48 +5,81 @@ import math
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Final, Literal, Self
 
 from pydantic import Field
 
-from promptab.decision.summary import Record, Setup
+from promptab.decision.basis import Basis
+from promptab.decision.summary import Fate, Record, Setup, Summary
 from promptab.inputs.files import Files
 from promptab.inputs.variants import Variant
-from promptab.store.records import read_record
+from promptab.store.records import read_record, write_whole
 from promptab.text import digest
 
 SUFFIX = ".champion.json"
-Basis = Literal["first", "better", "breaks_nothing", "renewed", "forced"]
+VERSION: Final = 2
 
 
-class _Entry(Record):
+class Evidence(Record):
+    """What a variant was evaluated on. Version 1 did not store the parts that may be None."""
+
+    run_id: str
+    prompt: Variant
+    dataset_hash: str
+    contract_hash: str
+    check_modules: dict[str, str] | None = None
+    setup: Setup
+    judge: Setup | None = None
+
+    @staticmethod
+    def of(summary: Summary, variant_id: str) -> "Evidence":
+        return Evidence(
+            run_id=summary.run_id,
+            prompt=summary.prompt(variant_id),
+            dataset_hash=summary.dataset_hash,
+            contract_hash=summary.contract_hash,
+            check_modules=summary.check_modules,
+            setup=summary.setups[variant_id],
+            judge=summary.judge,
+        )
+
+
+class _Entry(Record, extra="allow"):
+    """An entry keeps the keys that it was written with, known to this release or not."""
+
+    version: int = 1
     by: str
     at: datetime
     # Each seal covers the one before, so it shows an accidental edit and a bad merge alike.
     seal: str = ""
 
-    def sealed(self, after: str) -> Self:
-        content = self.model_dump(mode="json", exclude={"seal"}, exclude_defaults=True)
-        seal = digest([after, json.dumps(content, sort_keys=True)])
-        return self.model_copy(update={"seal": seal})
+    def seal_after(self, previous: str) -> str:
+        # Version 1 left defaults out, which a release that lacks the key could not reproduce.
+        content = self.model_dump(
+            mode="json", exclude={"seal"}, exclude_unset=True, exclude_defaults=self.version == 1
+        )
+        return digest([previous, json.dumps(content, sort_keys=True)])
+
+    def sealed(self, previous: str) -> Self:
+        whole = self.model_validate(self.model_dump() | {"version": VERSION})
+        return whole.model_copy(update={"seal": whole.seal_after(previous)})
 
 
-class Promotion(_Entry):
+class Promotion(Evidence, _Entry, extra="allow"):
     action: Literal["promote"] = "promote"
     basis: Basis
     reason: str | None
     allowed_forbidden: bool
     # Against the champion before it.
     comparison: dict[str, Any] | None
-    run_id: str
-    prompt: Variant
     prompt_hash: str
-    dataset_hash: str
-    contract_hash: str
-    setup: Setup
     pass_rate: float
     forbidden_found: dict[str, list[str]]
+    excluded_cases: list[str] = []
+    # Of the cases that the champion before it was judged on.
+    dropped_cases: dict[str, Fate] = {}
     outcomes: dict[str, int | float]
+    case_hashes: dict[str, str] | None = None
 
 
 class Rollback(_Entry):
@@ -57,8 +90,8 @@ class Rollback(_Entry):
 Entry = Annotated[Promotion | Rollback, Field(discriminator="action")]
 
 
-class ChampionRecord(Record):
-    version: Literal[1] = 1
+class ChampionRecord(Record, extra="allow"):
+    version: Literal[1, 2] = VERSION
     history: list[Entry] = []
 
     @property
@@ -78,7 +111,8 @@ class ChampionRecord(Record):
 
     def extended(self, entry: Promotion | Rollback) -> "ChampionRecord":
         last = self.history[-1].seal if self.history else ""
-        return ChampionRecord(history=[*self.history, entry.sealed(after=last)])
+        history = [*self.history, entry.sealed(last)]
+        return self.model_copy(update={"version": VERSION, "history": history})
 
     def faults(self) -> Iterator[str]:
         last = ""
@@ -89,7 +123,7 @@ class ChampionRecord(Record):
                     yield f"in entry {number}, the prompt's text does not have the recorded hash"
                 if not math.isclose(math.fsum(entry.outcomes.values()), total, abs_tol=1e-6):
                     yield f"in entry {number}, the outcomes do not give the recorded pass rate"
-            if entry.sealed(after=last).seal != entry.seal:
+            if entry.seal_after(last) != entry.seal:
                 yield f"entry {number} was changed, or no longer follows the entry that it followed"
             last = entry.seal
 
@@ -101,3 +135,8 @@ def record_path(config: Path) -> Path:
 def read_champions(files: Files, config: Path) -> ChampionRecord:
     path = record_path(config)
     return read_record(ChampionRecord, files, path) if files.exists(path) else ChampionRecord()
+
+
+def write_champions(record: ChampionRecord, config: Path) -> None:
+    # An earlier entry must gain no key, since its seal covers the keys that it has.
+    write_whole(record_path(config), record.model_dump_json(indent=2, exclude_unset=True) + "\n")

@@ -1,0 +1,83 @@
+"""The cases that the champion was judged on, and what has become of them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from promptab.decision.summary import Fate
+from promptab.inputs.cases import NOTHING, Case, Dataset, hash_of_cases
+from promptab.inputs.contract import Contract
+from promptab.inputs.variants import Variant
+from promptab.store.champion import Promotion
+from promptab.text import digest, listing
+
+
+class CaseHash(NamedTuple):
+    """What decides a case's outcome under one prompt. A part that does not apply is empty."""
+
+    # The turns, the sources and the expectations.
+    own: str
+    # The prompt, filled with the case's variables.
+    filled: str
+    # The other columns, where the user's own checks could read them.
+    columns: str
+
+    def differences(self, other: "CaseHash") -> set[str]:
+        parts = zip(self._fields, self, other, strict=True)
+        return {name for name, ours, theirs in parts if ours and theirs and ours != theirs}
+
+
+class JudgedCases(NamedTuple):
+    # The recorded outcomes that a run can be compared with.
+    outcomes: dict[str, int | float]
+    # The cases that no longer hold a challenger to the champion's results.
+    dropped: dict[str, Fate]
+
+
+def case_hashes(prompt: Variant, contract: Contract, dataset: Dataset) -> dict[str, str]:
+    hashes = {case.id: ":".join(_hash(case, prompt, contract)) for case in dataset.cases}
+    return dict(sorted(hashes.items()))
+
+
+def judged_cases(champion: Promotion, contract: Contract, dataset: Dataset) -> JudgedCases:
+    recorded = champion.outcomes
+    kept = {name: dataset.hashes[name] for name in recorded if name in dataset.hashes}
+    if hash_of_cases(kept) == champion.dataset_hash:
+        return JudgedCases(recorded, {})
+    excluded = set(dataset.excluded)
+    outcomes = {name: recorded[name] for name in kept}
+    dropped: dict[str, Fate] = {
+        name: "excluded" if name in excluded else "removed" for name in recorded if name not in kept
+    }
+    for case in (case for case in dataset.cases if case.id in kept):
+        fate: Fate | None = "possibly edited"
+        if champion.case_hashes is not None:
+            was = CaseHash(*champion.case_hashes[case.id].split(":"))
+            changed = was.differences(_hash(case, champion.prompt, contract))
+            if changed - {"columns"}:
+                fate = "edited"
+                del outcomes[case.id]
+            elif not changed:
+                fate = None
+        # Editing a case that the champion failed cannot hide a loss.
+        if fate and recorded[case.id]:
+            dropped[case.id] = fate
+    return JudgedCases(outcomes, dict(sorted(dropped.items())))
+
+
+def dropped_sentence(dropped: dict[str, Fate]) -> str:
+    groups = (
+        f"{fate}: {listing([case for case in dropped if dropped[case] == fate], 20)}"
+        for fate in sorted(set(dropped.values()))
+    )
+    return f"Cases that the champion was judged on are now {'; '.join(groups)}."
+
+
+def _hash(case: Case, prompt: Variant, contract: Contract) -> CaseHash:
+    own = replace(case, variables=NOTHING, tags=(), critical=False, other={}).hash()
+    is_filled = prompt.variables and not prompt.missing_variables([case])
+    columns = Case(variables=case.variables, other=case.other)
+    return CaseHash(
+        own,
+        digest(prompt.system_message(case))[:16] if is_filled else "",
+        columns.hash() if contract.checks else "",
+    )

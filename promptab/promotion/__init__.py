@@ -1,0 +1,1 @@
+"""Making a variant the champion, undoing that, and checking that it is what was evaluated."""
