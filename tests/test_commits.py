@@ -178,13 +178,15 @@ def test_a_shared_hooks_folder_acts_in_this_repository_alone(repository, server,
         assert events(server) == count
 
 
-def test_a_commit_cannot_change_the_code_of_a_check_under_serve(repository, monkeypatch):
-    repository.write("checks.py", "def fine(answer, case): return True")
+@pytest.mark.parametrize("file", ["checks.py", "helper.py", "optional.py", "helper/__init__.py"])
+def test_a_commit_cannot_change_the_code_of_a_check_under_serve(repository, monkeypatch, file):
+    repository.write("checks.py", "import helper\ndef fine(answer, case): return True")
+    repository.write("helper.py", "try: import optional\nexcept ImportError: pass")
     repository.configure(Contract={"Checks": ["checks.py:fine"]})
     project = open_project(repository.root)
     for name, value in pins(project).items():
         monkeypatch.setenv(name, value)
     require_pinned_checks(project)
-    repository.write("checks.py", "raise SystemExit")
-    with pytest.raises(InputError, match="restart"):
+    repository.write(file, "raise SystemExit")
+    with pytest.raises(InputError, match=f"{file} has changed .* restart"):
         require_pinned_checks(project)

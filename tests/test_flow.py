@@ -6,10 +6,12 @@ import subprocess
 import sys
 from contextlib import ExitStack, closing
 
+import httpx
 import pandas
+import psutil
 import pytest
 
-from tests.support.serving import free_port, processes_in, until
+from tests.support.serving import HOME, free_port, processes_in, until
 
 VARYING = ["run_id", "latency_ms", "cached", "queued"]
 
@@ -19,7 +21,7 @@ def results(done):
 
 
 def recorded(project, query):
-    with closing(sqlite3.connect(project.root / ".promptab/prefect/appsettings/prefect.db")) as db:
+    with closing(sqlite3.connect(project.root / HOME / "prefect.db")) as db:
         return db.execute(query).fetchall()
 
 
@@ -44,13 +46,19 @@ def test_the_flow_and_direct_give_the_same_exact_results(project, server, cases,
     assert flow.json["comparisons"] == direct.json["comparisons"]
 
 
-def test_ctrl_c_ends_the_flow_and_its_server_and_keeps_the_answers(project, server):
+def test_the_embedded_server_needs_a_password_and_ctrl_c_ends_it_keeping_the_answers(
+    project, server
+):
     expected = project.workload(20)
     server.set(latency_ms=500, slots=1)
     with project.start("run") as process:
         until(lambda: server.counts["answered"] >= 3)
+        children = psutil.Process(process.pid).children()
+        (port,) = (c.laddr.port for p in children for c in p.net_connections() if not c.raddr)
+        reply = httpx.post(f"http://127.0.0.1:{port}/api/flow_runs/filter", trust_env=False)
         process.send_signal(signal.SIGINT)
         _, err = process.communicate(timeout=60)
+    assert reply.status_code == 401
     assert (process.returncode, "Traceback" in err) == (130, False)
     assert processes_in(project.root) == []
     server.set(latency_ms=0)

@@ -4,19 +4,25 @@ import json
 import shutil
 import subprocess
 import sys
+from base64 import b64encode
 
+import httpx
 import pandas
 import pytest
 import yaml
+from websockets.exceptions import ConnectionClosedError, InvalidStatus
+from websockets.sync.client import connect
 
 from tests.support.browser import chromium
+from tests.support.injection import injected, saved_traceback
 from tests.support.project import Project
 from tests.support.server import Server
-from tests.support.serving import FINAL, Serving, until
+from tests.support.serving import FINAL, HOME, Serving, processes_in, until
 from tests.test_docs import ROOT, blocks
 
 KEY = "sk-only-for-the-model-5e1f0c"
 HOSTILE = "<script>window.hit=1</script><img src=/hit> ![x](/hit) | @everyone"
+EVALUATION = "sys.modules['promptab.pipeline.evaluation'].Evaluation"
 
 pytestmark = pytest.mark.xdist_group("serve")
 
@@ -55,6 +61,11 @@ def repository(tmp_path_factory, servers):
     project.write("prefect.yaml", yaml.safe_dump(deployed))
     project.commit("Start")
     assert project.cli("hook", "install").code == 0
+    # As version 0.1 left it, with a generous umask.
+    (project.root / HOME).mkdir(parents=True)
+    for folder in (project.root / HOME, (project.root / HOME).parent):
+        folder.chmod(0o777)
+    project.write(".promptab/.gitignore", "*\n")
     return project
 
 
@@ -136,10 +147,12 @@ def test_tasks_retry_and_an_outage_reads_differently_from_a_failed_gate(
 ):
     other = Project(repository.root / "outage", server.url)
     other.workload(2)
-    other.configure(Llm={"OutageSeconds": 3}, Prefect={"ApiUrl": f"{serving.url}/api"})
+    address = f"http://{serving.password}@127.0.0.1:{serving.port}/api"
+    other.configure(Llm={"OutageSeconds": 3}, Prefect={"ApiUrl": address})
     server.set(down_after=2)
-    done = other.shell("run", "--json")
+    done = other.shell("run", "--json", "--verbose")
     assert (done.code, done.json["winner"]) == (3, None)
+    assert serving.password not in done.out + done.err
     assert f"the Prefect server at {serving.url}" in done.err
     run = serving.last_run()
     assert run["state_name"] == "Incomplete"
@@ -154,7 +167,7 @@ def test_hostile_text_is_inert_in_the_ui(serving, repository, server):
     server.script = lambda _: json.dumps(
         {"category": HOSTILE, "priority": "P1", "suggestedReply": "x"}
     )
-    assert other.shell("run", PREFECT_API_URL=f"{serving.url}/api").code == 1
+    assert other.shell("run", **serving.environment).code == 1
     filters = {"flow_runs": {"id": {"any_": [serving.last_run()["id"]]}}}
     artifacts = serving.list("artifacts", **filters)
     (failing,) = (found for found in artifacts if found["key"] == "promptab-failing-cases")
@@ -165,6 +178,7 @@ def test_hostile_text_is_inert_in_the_ui(serving, repository, server):
         )
         page.on("request", lambda request: asked.append(request.url))
         page.goto(f"{serving.url}/artifacts/artifact/{failing['id']}")
+        serving.log_in(page)
         page.get_by_text("<script>window.hit=1</script>").first.wait_for(timeout=90_000)
         assert page.evaluate("window.hit") is None
     assert not [url for url in asked if url.endswith("/hit")]
@@ -247,6 +261,75 @@ def test_a_page_of_another_origin_can_read_and_start_nothing(serving, headers):
     assert serving.api.post(start, json={}, headers=headers).status_code == 403
 
 
+@pytest.mark.parametrize("auth", [None, ("promptab", "wrong")])
+def test_without_the_password_nothing_can_be_read_or_started(serving, auth):
+    start = f"/deployments/{serving.deployment('evaluate')['id']}/create_flow_run"
+    with httpx.Client(base_url=f"{serving.url}/api", auth=auth, trust_env=False) as stranger:
+        for path in (start, "/flow_runs/filter", "/events", "/block_documents/filter"):
+            assert stranger.post(path, json={}).status_code == 401
+        assert stranger.get("/admin/settings").status_code == 401
+        assert serving.password not in stranger.get(f"{serving.url}/ui-settings").text
+    assert serving.password not in serving.api.get("/admin/settings").raise_for_status().text
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "events/in",
+        "events/out",
+        "logs/out",
+        "task_runs/subscriptions/scheduled",
+        "work_pools/promptab/workers/connect",
+    ],
+)
+def test_websockets_need_the_password_too(serving, path):
+    address = f"ws://127.0.0.1:{serving.port}/api/{path}"
+
+    def reply_to(token):
+        with connect(address, subprotocols=["prefect"], proxy=None) as socket:
+            socket.send(json.dumps({"type": "auth", "token": token}))
+            return json.loads(socket.recv(30))
+
+    assert reply_to(serving.password) == {"type": "auth_success"}
+    with pytest.raises(ConnectionClosedError):
+        reply_to(None)
+    with pytest.raises(InvalidStatus), connect(address, proxy=None):
+        pass
+
+
+def test_prefects_home_is_private_and_a_log_gets_only_the_passwords_path(repository, serving):
+    home = repository.root / HOME
+    paths = [home.parent, home, home / "password.txt", home / "serving.json"]
+    assert [path.stat().st_mode & 0o777 for path in paths] == [0o700, 0o700, 0o600, 0o600]
+    assert f"{HOME}/password.txt" in serving.said
+    assert serving.password not in serving.said
+
+
+def test_a_run_with_a_wrong_password_is_told_the_remedy(serving, project):
+    project.workload()
+    done = project.shell("run", PREFECT_API_URL=f"http://me:s3[cr]@t@127.0.0.1:{serving.port}/api")
+    assert (done.code, "PREFECT_API_AUTH_STRING" in done.err) == (2, True)
+    assert "s3" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("moment", "fault"),
+    [
+        # In each call's task, and then after the gate's verdict is known and stored.
+        ("import prefect.settings", f"{EVALUATION}.ask = lambda *_: 1 / 0"),
+        ("open report.html", f"raise RuntimeError({KEY!r})"),
+        ("open report.html", "sys.exit(1)"),
+    ],
+)
+def test_a_crash_in_the_flow_exits_4_and_shows_as_one(serving, project, moment, fault):
+    project.workload(skills=[0.1])
+    done = injected(project, moment, fault, "run", **serving.environment)
+    assert KEY not in saved_traceback(done) + done.err
+    assert len(list(project.root.parent.glob("promptab-crash-*"))) == 1
+    run = serving.last_run()
+    assert (run["state_name"], "a bug in promptab" in run["state"]["message"]) == ("Crashed", True)
+
+
 def test_a_port_in_use_and_a_second_serve_are_refused_clearly(serving, repository, project):
     project.workload()
     done = project.cli("serve", "--port", serving.port)
@@ -259,11 +342,7 @@ def test_the_tasks_compose_into_a_flow_of_the_users(serving, project):
     expected = project.workload(2, skills=[1])
     (example,) = (text for _, title, text in blocks(ROOT / "docs/operations.md") if title)
     project.write("mine.py", example)
-    environment = {
-        "PREFECT_API_URL": f"{serving.url}/api",
-        "PREFECT_HOME": str(project.root),
-        "DO_NOT_TRACK": "1",
-    }
+    environment = serving.environment | {"PREFECT_HOME": str(project.root), "DO_NOT_TRACK": "1"}
     done = subprocess.run(
         [sys.executable, "mine.py"],
         cwd=project.root,
@@ -274,9 +353,19 @@ def test_the_tasks_compose_into_a_flow_of_the_users(serving, project):
     assert done.stdout == f"shipping {next(iter(expected))}\n", done.stderr
 
 
-def test_the_key_stands_nowhere_in_what_is_stored(repository, serving, servers):
+def test_key_and_password_stand_nowhere_in_what_is_stored(repository, serving, servers):
+    commands = []
+    servers["model"].script = lambda _: commands.extend(
+        [] if commands else processes_in(repository.root)
+    )
     assert serving.start("evaluate", fresh=True)["state_type"] in ("COMPLETED", "FAILED")
+    assert commands
     assert any(KEY in head for head in servers["model"].heads)
     files = [path for path in (repository.root / ".promptab").rglob("*") if path.is_file()]
     assert {"prefect.db", "worker.log"} <= {path.name for path in files}
     assert [path for path in files if KEY.encode() in path.read_bytes()] == []
+    sent = repr([commands, *(server.heads for server in servers.values())]).encode()
+    for secret in (serving.password.encode(), b64encode(serving.password.encode())):
+        holders = {path.name for path in files if secret in path.read_bytes()}
+        assert holders <= {"password.txt", "serving.json"}
+        assert secret not in sent

@@ -22,6 +22,8 @@ def serve(
 ) -> None:
     """Start Prefect's server and UI on loopback, with a worker and the three deployments.
 
+    They need a password: PREFECT_SERVER_API_AUTH_STRING if that is set, else a generated one.
+
     Example: promptab serve --mock --port 4300
 
     Args:

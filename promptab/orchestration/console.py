@@ -20,10 +20,11 @@ from prefect.events.worker import EventsWorker
 from prefect.exceptions import PrefectException
 from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
 
-from promptab.errors import PromptabError, Refused, Unanswered
+from promptab.errors import InputError, PromptabError, Refused, Unanswered
 from promptab.inputs.project import Project
+from promptab.orchestration.access import LOGIN_REMEDY
 from promptab.orchestration.flow import WATCHER, Watcher, evaluate
-from promptab.orchestration.states import error_of
+from promptab.orchestration.states import error_of, is_from_prefect
 from promptab.orchestration.tasks import promotion_gate
 from promptab.pipeline.evaluation import Options
 from promptab.store.runs import Run
@@ -49,21 +50,32 @@ def run_here(
             dask=dask,
             return_state=True,
         )
+        EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
+        APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
+        # A failed gate or an outage is the run's own verdict, which its report gives.
+        is_verdict = state.is_completed() or isinstance(error_of(state), Refused | Unanswered)
+        if not (watcher.run and is_verdict):
+            return cast(Run, state.result())
+        if is_embedded:
+            _await_record(state)
     except (PrefectException, RuntimeError, httpx.HTTPError) as error:
+        if not is_from_prefect(error):
+            raise
         # At exit, Prefect would try for minutes to send its events to a server that has gone.
         last_resort = threading.Timer(SECONDS_TO_EXIT, os._exit, [PromptabError.exit_code])
         last_resort.daemon = True
         last_resort.start()
+        if _is_login_refused(error):
+            raise InputError(f"The Prefect server refused with 401. {LOGIN_REMEDY}") from error
         stored = "The run is stored: see `promptab report`" if watcher.run else "Try --direct"
         raise PromptabError(f"Prefect could not run the flow ({error}). {stored}.") from error
-    EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
-    APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
-    # A failed gate or an outage is the run's own verdict, which its report gives.
-    if watcher.run and (state.is_completed() or isinstance(error_of(state), Refused | Unanswered)):
-        if is_embedded:
-            _await_record(state)
-        return watcher.run
-    return cast(Run, state.result())
+    return watcher.run
+
+
+def _is_login_refused(error: BaseException | None) -> bool:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code == httpx.codes.UNAUTHORIZED
+    return error is not None and _is_login_refused(error.__cause__)
 
 
 def _await_record(state: State[Any]) -> None:

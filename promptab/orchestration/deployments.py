@@ -12,7 +12,7 @@ from promptab.errors import InputError
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import DEFAULT_CONFIG, Project
 from promptab.orchestration.events import EXPERIMENT_LABEL
-from promptab.orchestration.home import prefect_home
+from promptab.orchestration.home import Server, prefect_home
 from promptab.orchestration.pinning import pinned_flow
 from promptab.orchestration.processes import child
 from promptab.pipeline.scaffold import EXAMPLE
@@ -38,8 +38,14 @@ class _Patient(httpx.HTTPTransport):
         return super().handle_request(request)
 
 
-def api_client(api_url: str) -> httpx.Client:
-    return httpx.Client(base_url=api_url, transport=_Patient(), trust_env=False, timeout=60)
+def api_client(server: Server) -> httpx.Client:
+    return httpx.Client(
+        base_url=server.api_url,
+        headers=server.headers,
+        transport=_Patient(),
+        trust_env=False,
+        timeout=60,
+    )
 
 
 def read_deployments(project: Project) -> dict[str, Any]:
@@ -53,7 +59,7 @@ def read_deployments(project: Project) -> dict[str, Any]:
     except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{shown(path)}: not a list of deployments ({excerpt(str(error), 200)}). "
-            "Mend it, or remove it to use the standard three."
+            "Fix it, or remove it to use the standard three."
         ) from error
     return document
 

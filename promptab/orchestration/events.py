@@ -11,6 +11,7 @@ from promptab.errors import InputError
 from promptab.git import run_git, top_level
 from promptab.inputs.addresses import is_loopback
 from promptab.inputs.project import Project, open_project
+from promptab.orchestration.access import LOGIN_REMEDY
 from promptab.orchestration.home import Server, find_server
 from promptab.orchestration.pinning import deployed_settings
 from promptab.pipeline.commits import change_in, project_at, touches
@@ -48,7 +49,10 @@ def emit_commit(config: Path | None, revision: str, base: str | None) -> str | N
         _post(server, event)
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
-        raise InputError(f"{server} refused with {status}, so {name} is not evaluated.") from error
+        remedy = f" {LOGIN_REMEDY}" if status == httpx.codes.UNAUTHORIZED else ""
+        raise InputError(
+            f"{server} refused with {status}, so {name} is not evaluated.{remedy}"
+        ) from error
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise InputError(f"{server} is not listening, so {name} is not evaluated.") from error
     return f"{name} is being evaluated on {server}."
@@ -63,13 +67,10 @@ def _server_of_main_worktree(project: Project) -> Server | None:
 
 
 def _post(server: Server, event: object) -> None:
-    key, secret = (os.environ.get(f"PREFECT_API_{name}") for name in ("KEY", "AUTH_STRING"))
-    has_credentials = server.is_of_environment
     httpx.post(
         f"{server.api_url}/events",
         json=[event],
-        headers={"authorization": f"Bearer {key}"} if key and has_credentials else {},
-        auth=secret.partition(":")[::2] if secret and has_credentials else None,
+        headers=server.headers,
         timeout=SECONDS_TO_WAIT,
         trust_env=not is_loopback(server.api_url),
     ).raise_for_status()

@@ -24,8 +24,7 @@ def run_flow(
     with ExitStack() as stack:
         server, embedded = find_server(project), None
         if server is None:
-            embedded, api_url = stack.enter_context(prefect_server(project))
-            server = Server(api_url, "ours")
+            embedded, server = stack.enter_context(prefect_server(project))
         # All from here to the health check overlaps with the embedded server's start.
         load_experiment(project)
         if embedded:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from promptab.errors import InputError, storing
+from promptab.inputs.checks import check_modules
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project, read_document
 from promptab.orchestration.home import prefect_home
@@ -22,7 +23,8 @@ _CHECKS = "PINNED_PROMPTAB_CHECKS"
 
 def pins(project: Project) -> dict[str, str]:
     settings = {str(project.config): deployed_settings(project.config)}
-    return {_SETTINGS: json.dumps(settings), _CHECKS: json.dumps(_check_hashes(project))}
+    checks = {str(project.config): _check_hashes(project)}
+    return {_SETTINGS: json.dumps(settings), _CHECKS: json.dumps(checks)}
 
 
 def deployed_settings(config: Path) -> dict[str, Any]:
@@ -34,9 +36,13 @@ def deployed_settings(config: Path) -> dict[str, Any]:
 
 
 def require_pinned_checks(project: Project) -> None:
-    pinned = json.loads(os.environ.get(_CHECKS, "{}"))
-    for path, now in _check_hashes(project).items():
-        if pinned.get(path, now) != now:
+    """Raise if a check's file, or a module that it imports, is changed, new or gone."""
+    pinned = json.loads(os.environ.get(_CHECKS, "{}")).get(str(project.config))
+    if pinned is None:
+        return
+    now = _check_hashes(project)
+    for path in now | pinned:
+        if pinned.get(path) != now.get(path):
             raise InputError(
                 f"{shown(Path(path))} has changed since `promptab serve` started, and a commit's "
                 "code is never run. Review it, and restart `promptab serve`."
@@ -56,4 +62,5 @@ def pinned_flow(project: Project, source: Path) -> Path:
 
 def _check_hashes(project: Project) -> dict[str, str]:
     paths = (project.path(check.rpartition(":")[0]) for check in project.settings.contract.checks)
-    return {str(path): digest(WorkTree().read_text(path)) for path in paths}
+    modules = {str(project.path(name)): sha for name, sha in check_modules(project).items()}
+    return {str(path): digest(WorkTree().read_text(path)) for path in paths} | modules

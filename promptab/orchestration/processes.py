@@ -13,6 +13,7 @@ import httpx
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
+from promptab.orchestration.access import PASSWORD_VARIABLE, server_password
 from promptab.orchestration.home import Server, prefect_environment, prefect_home
 
 SECONDS_TO_START = 180
@@ -66,8 +67,9 @@ def child(
 
 
 @contextmanager
-def prefect_server(project: Project, port: int = 0) -> Iterator[tuple[Child, str]]:
+def prefect_server(project: Project, port: int = 0) -> Iterator[tuple[Child, Server]]:
     """With a port, the whole server and its UI. Without, the least that one run needs."""
+    password = server_password(prefect_home(project))
     try:
         listener = socket.create_server(("127.0.0.1", port), backlog=2048)
     except OSError as error:
@@ -75,12 +77,12 @@ def prefect_server(project: Project, port: int = 0) -> Iterator[tuple[Child, str
             f"Port {port} cannot be used ({os.strerror(error.errno or 0).lower()}). "
             "Stop what listens there, or choose another with --port."
         ) from error
-    api_url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-    environment = prefect_environment(project, Server(api_url, "ours"))
+    server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}/api", "ours", password)
+    environment = prefect_environment(project, server) | {PASSWORD_VARIABLE: password}
     module = ["promptab.orchestration.server", str(listener.fileno()), "whole" if port else "least"]
-    with listener, child("server", project, module, environment, [listener.fileno()]) as server:
+    with listener, child("server", project, module, environment, [listener.fileno()]) as process:
         listener.close()
-        yield server, api_url
+        yield process, server
 
 
 def await_health(server: Child, api_url: str) -> None:

@@ -1,19 +1,24 @@
 """`promptab serve`: Prefect's server and UI, a worker and the deployments, until interrupted."""
 
+import json
+import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import asdict
 
-from filelock import Timeout
+from filelock import FileLock, Timeout
 
 from promptab.errors import InputError
+from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.orchestration import home
+from promptab.orchestration.access import PASSWORD_VARIABLE, password_file, write_private
 from promptab.orchestration.deployments import POOL, api_client, deploy, read_deployments
 from promptab.orchestration.lifeline import LIFELINE
 from promptab.orchestration.pinning import pins
 from promptab.orchestration.processes import await_health, child, prefect_server
-from promptab.store.records import exclusive, write_whole
 from promptab.text import listing
 
 # One run at a time, since two would slow each other on a local model.
@@ -29,29 +34,40 @@ def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
             raise InputError(
                 f"Already serving: {home.find_server(project)}. Stop it first."
             ) from None
+        serving_file = home.serving_file(project)
+        serving_file.unlink(missing_ok=True)
         document, pinned = read_deployments(project), pins(project)
-        address_file = home.address_file(project)
-        address_file.unlink(missing_ok=True)
-        server, api_url = stack.enter_context(prefect_server(project, port))
+        process, server = stack.enter_context(prefect_server(project, port))
         say("Starting Prefect's server.")
-        environment = home.prefect_environment(project, home.Server(api_url, "ours"))
-        await_health(server, api_url)
-        with api_client(api_url) as api:
+        environment = home.prefect_environment(project, server)
+        await_health(process, server.api_url)
+        with api_client(server) as api:
             deploy(project, document, api, environment)
-        lifeline = exclusive(project, "worker")
+        lifeline = FileLock(home.prefect_home(project) / "worker.lock")
         environment |= _WORKER_SETTINGS | pinned | {LIFELINE: lifeline.lock_file}
         worker = stack.enter_context(child("worker", project, _WORKER, environment))
         stack.enter_context(lifeline)
-        write_whole(address_file, api_url)
-        stack.callback(address_file.unlink, missing_ok=True)
+        write_private(serving_file, json.dumps(asdict(server)))
+        stack.callback(serving_file.unlink, missing_ok=True)
 
         names = listing([str(deployment.get("name")) for deployment in document["deployments"]])
         asked = "the mock" if project.is_mock else f"the model at {project.settings.llm.address}"
         say(f"Deployed {names}, to ask {asked}.")
-        say(f"The UI is at {api_url.removesuffix('/api')}. Ctrl-C stops everything.")
+        say(_password_line(project, server))
         with suppress(KeyboardInterrupt):
+            say(f"The UI is at {server.api_url.removesuffix('/api')}. Ctrl-C stops everything.")
             while True:
-                server.require_alive()
+                process.require_alive()
                 worker.require_alive()
                 time.sleep(1)
         say("Stopping.")
+
+
+def _password_line(project: Project, server: home.Server) -> str:
+    if os.environ.get(PASSWORD_VARIABLE):
+        return f"The password is the value of {PASSWORD_VARIABLE}."
+    path = shown(password_file(home.prefect_home(project)))
+    # Anything but a terminal may be a log, such as systemd's journal.
+    if sys.stderr.isatty():
+        return f"The password is {server.password} (kept in {path})."
+    return f"The password is in {path}."

@@ -1,7 +1,8 @@
 """Prefect's server on a socket that it is handed, closed to pages of any other origin.
 
 A process worker runs what the server tells it to, so a page that could reach the API could run
-any command. Prefect's own defaults allow every origin.
+any command. Prefect's own defaults allow every origin. Prefect itself checks the password, on
+requests and on websockets.
 """
 
 import asyncio

@@ -1,14 +1,21 @@
 """`promptab serve` for a test, and its Prefect API."""
 
+import os
+import pty
 import signal
 import socket
+import subprocess
 import time
+from contextlib import suppress
 
 import psutil
 
 from promptab.orchestration.deployments import api_client
+from promptab.orchestration.home import Server
+from tests.support.project import COMMAND
 
 FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
+HOME = ".promptab/prefect/appsettings"
 
 
 def free_port():
@@ -30,16 +37,32 @@ def processes_in(folder):
 
 
 class Serving:
-    def __init__(self, project, *arguments, port=None, **environment):
+    def __init__(self, project, *arguments, port=None, on_terminal=False, **environment):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.api = api_client(f"{self.url}/api")
-        self.process = project.start("serve", "--port", self.port, *arguments, **environment)
+        ours, theirs = pty.openpty() if on_terminal else os.pipe()
+        self.process = subprocess.Popen(
+            [*COMMAND, "serve", "--port", str(self.port), *arguments],
+            cwd=project.root,
+            env=os.environ | environment,
+            stdout=theirs,
+            stderr=theirs,
+        )
+        os.close(theirs)
+        self._output = os.fdopen(ours)
         self.said = ""
         while "The UI is at" not in self.said:
-            line = self.process.stderr.readline()
+            line = self._output.readline()
             assert line, self.said
             self.said += line
+        chosen = environment.get("PREFECT_SERVER_API_AUTH_STRING")
+        self.password = chosen or project.read(f"{HOME}/password.txt").strip()
+        self.api = api_client(Server(f"{self.url}/api", "ours", self.password))
+        # What another project needs to use this server.
+        self.environment = {
+            "PREFECT_API_URL": f"{self.url}/api",
+            "PREFECT_API_AUTH_STRING": self.password,
+        }
 
     def __enter__(self):
         return self
@@ -51,8 +74,16 @@ class Serving:
         if self.process.returncode is None:
             self.api.close()
             self.process.send_signal(how)
-            self.said += self.process.communicate(timeout=60)[1]
+            self.process.wait(60)
+            # A terminal ends with an error, where a pipe just ends.
+            with self._output, suppress(OSError):
+                for line in self._output:
+                    self.said += line
         return self.process.returncode
+
+    def log_in(self, page):
+        page.get_by_placeholder("admin:pass").fill(self.password, timeout=90_000)
+        page.get_by_role("button", name="Login").click()
 
     def list(self, kind, **filters):
         return self.api.post(f"/{kind}/filter", json=filters).raise_for_status().json()
