@@ -2,15 +2,11 @@
 
 import html
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 import promptab
 from promptab.inputs.project import open_project
@@ -369,6 +365,15 @@ def test_a_first_champion_may_not_say_a_forbidden_keyword(project):
     assert promote(project, "--allow-forbidden", *WHY)["allowed_forbidden"]
 
 
+def test_a_forbidden_keyword_outside_the_text_field_is_not_promoted(project, server):
+    crown(project, v1="Triage.")
+    answer = {"category": "bug", "priority": "The password is hunter2", "suggestedReply": "Thanks"}
+    server.script = lambda body: completion(json.dumps(answer), model=body["model"])
+    project.configure(Gate={"MinPassRate": 0})
+    assert run(project, v1="Leaky.").json["variants"][-1]["safety_pass_rate"] == 0
+    assert "newly says a forbidden keyword" in refusal(project, "promote", *FORCE)
+
+
 # What else is evidence
 
 
@@ -446,40 +451,3 @@ def test_an_incomplete_run_counts_only_if_it_saw_other_weights(project, known):
         known.sizes["big"] = size
         assert project.run("--fresh").code == 3
         assert project.cli("verify").code == code
-
-
-# The workflow in the docs
-
-
-def workflow():
-    page = (ROOT / "docs/reports.md").read_text("utf-8")
-    return yaml.safe_load(re.search("```yaml\n(.*?)```", page, re.DOTALL)[1])
-
-
-@pytest.mark.parametrize(("edit", "status"), [("miss=0-9", "failed"), ("Triage it.", "passed")])
-def test_the_pull_request_workflow_judges_an_edit_of_the_champion(project, tmp_path, edit, status):
-    crown(project, v1="Triage.")
-    project.write("prompts/v1.txt", edit)
-    job = workflow()["jobs"]["evaluate"]
-    workspace = ("${{ github.workspace }}", str(project.root))
-    environment = {
-        **os.environ,
-        **{name: value.replace(*workspace) for name, value in job["env"].items()},
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "RUNNER_TEMP": str(tmp_path),
-        "GITHUB_STEP_SUMMARY": str(tmp_path / "summary.md"),
-    }
-    codes = [
-        subprocess.run(["bash", "-ec", step["run"]], cwd=project.root, env=environment).returncode
-        for step in job["steps"]
-        if step.get("name") in ("Evaluate", "Report")
-    ]
-    assert codes == [int(status == "failed"), 0]
-    assert (tmp_path / "summary.md").read_text().startswith(f"### promptab: {status}")
-    assert ('message="Gate failed' in project.read("reports/junit.xml")) == (status == "failed")
-    assert json.loads((tmp_path / "run.json").read_text())["status"] == status
-
-
-def test_the_workflow_runs_whichever_file_has_changed():
-    # A schema, a rubric or a check may be anywhere. YAML reads the key `on` as true.
-    assert workflow()[True] == "pull_request"

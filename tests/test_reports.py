@@ -15,7 +15,8 @@ import yaml
 from markdown_it import MarkdownIt
 
 import promptab
-from promptab.reports import terminal
+from promptab.reports import sections, terminal
+from tests.support import known
 
 MANUAL = Path(__file__).parents[1] / "docs/reports.md"
 GITHUB_COMMENT_LIMIT = 65_536
@@ -228,12 +229,24 @@ def test_the_manuals_workflow_passes_actionlint():
     assert done.returncode == 0, done.stdout
 
 
-def test_the_manuals_workflow_reports_a_failed_gate(project, tmp_path):
-    project.workload(3, skills=(0,))
-    steps = {
-        step.get("name"): step for step in yaml.safe_load(workflow())["jobs"]["evaluate"]["steps"]
-    }
+def test_the_manuals_workflow_runs_whichever_file_has_changed():
+    # A schema, a rubric or a check may be anywhere. YAML reads the key `on` as true.
+    assert yaml.safe_load(workflow())[True] == "pull_request"
+
+
+@pytest.mark.parametrize(("edit", "broken"), [("miss=0-9", 9), ("Triage it.", 0)])
+def test_the_manuals_workflow_fails_on_a_harmful_edit_of_the_champion(
+    project, server, tmp_path, edit, broken
+):
+    known.Known(server)
+    known.set_up(project)
+    known.crown(project, v1="Triage.")
+    project.write("prompts/v1.txt", edit)
+    job = yaml.safe_load(workflow())["jobs"]["evaluate"]
+    steps = {step.get("name"): step for step in job["steps"]}
+    workspace = ("${{ github.workspace }}", str(project.root))
     environment = os.environ | {
+        **{name: value.replace(*workspace) for name, value in job["env"].items()},
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
         "RUNNER_TEMP": str(tmp_path),
         "GITHUB_STEP_SUMMARY": str(project.root / "summary.md"),
@@ -242,6 +255,19 @@ def test_the_manuals_workflow_reports_a_failed_gate(project, tmp_path):
         subprocess.call(["bash", "-ec", steps[name]["run"]], cwd=project.root, env=environment)
         for name in ("Evaluate", "Report")
     ]
-    assert codes == [1, 0]
-    assert "Gate failed" in project.read("summary.md")
-    assert counts(ElementTree.fromstring(project.read("reports/junit.xml"))) == (4, 4, 0)
+    code = 1 if broken else 0
+    assert codes == [code, 0]
+    assert f"Gate {'failed' if broken else 'passed'}" in project.read("summary.md")
+    junit = ElementTree.fromstring(project.read("reports/junit.xml"))
+    assert counts(junit) == (121, broken + code, 0)
+
+
+def test_the_judges_cost_and_the_unanswered_cases_show_when_known(project):
+    project.workload(2, [1])
+    summary = promptab.evaluate(project.root).summary
+    assert sections.cost_table(summary).header[-1] == "Tokens out"
+    priced = summary.variants[0].model_copy(update={"cost": 0.75, "judge_cost": 0.25})
+    summary = summary.model_copy(update={"variants": [priced], "unanswered_cases": ["T-1"]})
+    header, (row,), _ = sections.cost_table(summary)
+    assert (header[-2:], row[-2:]) == (["Cost", "Of which judge"], ["0.7500", "0.2500"])
+    assert ("Unanswered cases", "T-1") in sections.facts(summary).pairs

@@ -22,6 +22,7 @@ from promptab.pipeline.loading import load_experiment
 from promptab.store import tables
 from promptab.store.champion import ChampionRecord, Promotion, Rollback
 from promptab.store.lock import Lock
+from promptab.text import digest
 
 HERE = Path(__file__).parent
 TABLES = ("results", "summary", "cases")
@@ -74,7 +75,32 @@ def test_the_promotion_record_still_verifies_and_grows(project, old):
     history = project.read("appsettings.champion.json")["history"]
     assert project.cli("promote").code == project.cli("verify").code == 0
     *earlier, _ = project.read("appsettings.champion.json")["history"]
-    assert [entry["seal"] for entry in earlier] == [entry["seal"] for entry in history]
+    assert earlier == history
+
+
+def test_an_entry_keeps_and_seals_the_keys_of_a_later_release(project):
+    project.workload(2, [1])
+    project.run()
+    project.cli("promote")
+    record = project.read("appsettings.champion.json")
+    (entry,) = record["history"]
+    entry |= {"basis": "no_worse", "tries": 0, "holdout": {"confirmed": True, "note": None}}
+    entry["prompt"]["messages"] = [{"role": "system", "content": "Triage."}]
+    entry["setup"]["tools"] = []
+    # Nor may an entry gain a key that it was written without.
+    del entry["excluded_cases"], entry["seal"]
+    entry["seal"] = digest(["", json.dumps(entry, sort_keys=True)])
+    project.write("appsettings.champion.json", record)
+    assert "shown no worse" in project.cli("verify").out
+
+    project.write("prompts/triage_v1.txt", "Triage it.")
+    project.run()
+    assert project.cli("promote").code == project.cli("verify").code == 0
+    record = project.read("appsettings.champion.json")
+    assert record["history"][0] == entry
+    record["history"][0]["setup"]["tools"] = ["search"]
+    project.write("appsettings.champion.json", record)
+    assert "entry 1 was changed" in project.cli("verify").err
 
 
 def test_the_baseline_night_is_still_found(project, old):
@@ -94,7 +120,7 @@ def test_every_format_carries_its_version_and_no_absolute_path(project):
         assert str(project.root) not in path.read_text()
     for table in TABLES:
         schema = pyarrow.parquet.read_schema(run.folder / f"{table}.parquet")
-        assert schema.metadata[b"promptab_version"] == b"1"
+        assert schema.metadata[b"promptab_version"] == b"2"
     with contextlib.closing(sqlite3.connect(project.root / ".promptab/answers.sqlite")) as cache:
         assert cache.execute("PRAGMA user_version").fetchone() == (1,)
 

@@ -113,12 +113,11 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
         standings.append(standing.model_copy(update={"shortfalls": [*shortfalls(standing, gate)]}))
     ranking = rank(standings)
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
-    gated = [winner.id, *lineup.protected]
+    summary = summary.model_copy(update={"winner": winner.id})
     found = {
-        "winner": winner.id,
         "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
         "variants": ranking,
-        "comparisons": compare_ranking(ranking, outcomes, lineup.champion, gated),
+        "comparisons": compare_ranking(ranking, outcomes, lineup.champion, summary.gated),
         "edits": compare(list(lineup.parents.items()), outcomes),
     }
     return summary.model_copy(update=found), outcomes

@@ -1,10 +1,11 @@
 """Whether a project still is what was evaluated. Asks no server, and needs no stored run."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from promptab.decision.summary import Setup, Summary
-from promptab.errors import InputError, PromptabError
+from promptab.errors import InputError
 from promptab.inputs.contract import load_contract
 from promptab.inputs.dataset import load_dataset
 from promptab.inputs.files import shown
@@ -97,14 +98,6 @@ def _have_other_weights(one: Setup, other: Setup) -> bool:
 
 
 def _later_runs(project: Project, run_id: str) -> Iterator[Summary]:
-    """Yield the readable runs on a model since this one, newest first."""
-    runs = stored_runs(project)
-    while True:
-        try:
-            run = next(runs, None)
-        except PromptabError:
-            continue
-        if run is None or run.id <= run_id:
-            return
-        if run.summary.is_on_model:
-            yield run.summary
+    """Yield the runs on a model since this one, newest first."""
+    later = takewhile(lambda run: run.id > run_id, stored_runs(project))
+    return (run.summary for run in later if run.summary.is_on_model)
