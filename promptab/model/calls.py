@@ -1,4 +1,4 @@
-"""What crosses the seam to a model."""
+"""Request and response types."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -20,6 +20,14 @@ class ServedModel(NamedTuple):
     window: int | None = None
     slots: int | None = None
     aliases: tuple[str, ...] = ()
+    # The kind of server that it turned out to be, which may not be the one that the settings name.
+    provider: str = ""
+    # Whether the identity pins the weights, so that stored answers need no second look.
+    is_exact: bool = False
+    # The values of ReasoningEffort that reach the model. None if any may.
+    efforts: tuple[str, ...] | None = None
+    # The identity under which its answers are cached, where an earlier release chose another.
+    cached_as: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +49,9 @@ class Target:
 @lru_cache(maxsize=256)
 def _key_prefix(target: Target, system: str) -> bytes:
     options = sorted(target.options.items())
-    parts = to_json((target.endpoint, target.model.identity, options, system))
+    model = target.model
+    identity = model.identity if model.cached_as is None else model.cached_as
+    parts = to_json((target.endpoint, identity, options, system))
     return hashlib.sha256(parts).digest()
 
 
@@ -67,6 +77,8 @@ class Answer(NamedTuple):
     latency_ms: float = 0.0
     # Sent beyond the slots known to be free, so its latency may include a wait.
     queued: bool = False
+    # The context window at the time.
+    window: int | None = None
 
 
 class Overflow(NamedTuple):
@@ -75,18 +87,32 @@ class Overflow(NamedTuple):
     detail: str
 
 
-Deliver = Callable[[Request, Answer | Overflow], None]
+class Failure(NamedTuple):
+    """In place of an answer: this request is given up, while others may still be answered."""
+
+    detail: str
+    remedy: str
+    # The server called the request wrong, so if it answers no other, the settings are at fault.
+    is_refusal: bool = False
+    # The refusal names a setting, so one is enough to tell.
+    is_conclusive: bool = False
+
+
+Outcome = Answer | Overflow | Failure
+Deliver = Callable[[Request, Outcome], None]
 
 
 class Backend(Protocol):
     """Something that answers requests. Its methods all run on one event loop."""
 
     endpoint: str
+    # Whether other weights can take a model's place during a run.
+    may_change: bool = False
 
     async def identify(self, model_id: str | None) -> ServedModel: ...
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
-        """Deliver each answer as it arrives, then raise if any is missing."""
+        """Deliver each outcome as it arrives, then raise if any is missing."""
 
     async def close(self) -> None:
         return None
