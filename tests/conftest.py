@@ -35,3 +35,9 @@ def server():
 def project(tmp_path, server):
     """An empty folder. `project.workload()` fills it with an experiment for `server`."""
     return Project(tmp_path / "project", server.url)
+
+
+@pytest.fixture
+def short_waits(monkeypatch):
+    monkeypatch.setattr("promptab.model.patience.ROUND_DELAYS", [0.01])
+    monkeypatch.setattr("promptab.model.server.BRIEF_DELAYS", [0.001, 0.001])

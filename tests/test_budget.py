@@ -80,3 +80,33 @@ def test_a_token_budget_needs_a_server_that_counts(project, server):
     assert done.code == 2
     assert "Use MaxCalls" in done.err
     assert len(server.take()) == 1
+
+
+def test_each_model_has_its_own_price_however_alike_the_names(project, server):
+    server.list_models("opt-1.3b", "opt-13b")
+    server.script = lambda body: completion("{}", model=body["model"])
+    prices = {"opt-1.3b": {"Input": 1, "Output": 0}, "OPT_13B": {"Input": 100, "Output": 0}}
+    project.configure(Llm={"Prices": prices, "ModelId": "opt-13b"})
+    assert spending(project.run()) == [(2500, 100, 0.25)] * 2
+
+
+def test_thinking_that_is_counted_only_in_the_total_is_paid_for(project, server):
+    usage = {"prompt_tokens": 500, "completion_tokens": 20, "total_tokens": 1500}
+    server.script = lambda _: completion("{}", usage=usage)
+    project.configure(Budget={"MaxCost": 0.05})
+    assert project.run().json["calls"]["sent"] == 5
+    project.configure(Budget={"MaxCost": None})
+    assert spending(project.run()) == [(2500, 5000, 0.055)] * 2
+
+
+def test_a_judges_calls_are_part_of_the_cost(project, server):
+    project.write("r.yaml", "name: r\ncriteria: [{name: calm, check: judge, question: Is it calm}]")
+    judge = {"BaseUrl": server.url, "Prices": {"standin": {"Input": 20, "Output": 100}}}
+    project.configure(Contract={"Rubrics": ["r.yaml"]}, Judge=judge)
+    server.script = lambda body: (
+        '{"verdict": "yes"}' if "You grade" in body["messages"][0]["content"] else None
+    )
+    standing = project.run().json["variants"][0]
+    own = (standing["prompt_tokens"] * 2 + standing["completion_tokens"] * 10) / 1e6
+    assert standing["cost"] == pytest.approx(own + 0.06)
+    assert standing["judge_cost"] == pytest.approx(0.06)

@@ -1,34 +1,39 @@
 """A server's fault is retried or ends the run, and never becomes a score."""
 
 import asyncio
+import gzip
 import json
+import re
 import threading
 import time
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas
 import pytest
 
 from promptab.inputs.project import open_project
-from promptab.model import connection, patience
+from promptab.inputs.providers import PROVIDERS
+from promptab.model import connection
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_experiment
-from tests.support.server import DROP, HANG, completion
+from promptab.text import squash
+from tests.support.server import DROP, HANG, completion, error
 
-
-@pytest.fixture(autouse=True)
-def short_waits(monkeypatch):
-    monkeypatch.setattr(patience, "ROUND_DELAYS", [0.01])
-    monkeypatch.setattr("promptab.model.server.BRIEF_DELAYS", [0.001, 0.001])
-
-
-def error(status, message, headers=None, **fields):
-    return status, {"error": {"message": message, **fields}}, headers or {}
+pytestmark = pytest.mark.usefixtures("short_waits")
 
 
 def gemini_limit(quota):
     details = [{"violations": [{"quotaId": quota}]}, {"retryDelay": "0s"}]
     return 429, [error(429, "You exceeded your current quota.", details=details)[1]], {}
+
+
+def use_provider(project, server, name, is_named):
+    """A fault's name starts with its provider's. A server of unknown kind may send any of them."""
+    named = [provider for provider in PROVIDERS if is_named and squash(name).startswith(provider)]
+    project.configure(Llm={"Provider": next(iter(named), "compatible"), "MaxConcurrency": 1})
+    if named == ["lmstudio"]:
+        server.pages["/api/v1/models"] = {"models": [{"key": "standin"}]}
 
 
 def results_of(done):
@@ -107,7 +112,7 @@ def test_a_server_that_is_still_loading_at_the_start_is_waited_for(project, serv
     assert project.run().passed == expected
 
 
-@pytest.mark.parametrize("fault", ["500", "reset", "error in a 200", "200 without text"])
+@pytest.mark.parametrize("fault", ["500", "reset", "error in a 200"])
 def test_a_lasting_fault_is_neither_scored_nor_cached(project, server, fault):
     expected = project.workload()
     project.configure(Llm={"OutageSeconds": 0.3})
@@ -123,13 +128,6 @@ def test_a_lasting_fault_is_neither_scored_nor_cached(project, server, fault):
     assert again.json["calls"]["sent"] == done.json["unanswered"]
 
 
-def test_a_reply_with_no_text_is_retried_once_and_points_to_the_window(project, server):
-    project.workload(skills=[0.9])
-    server.reply_to("Ticket 3:", completion(""))
-    assert "context window" in project.run().err
-    assert len(server.take()) == 6
-
-
 def test_a_case_that_always_times_out_names_the_setting(project, server):
     project.workload(1, skills=[0.9])
     project.configure(Llm={"TimeoutSeconds": 0.1, "OutageSeconds": 0})
@@ -141,7 +139,14 @@ def test_a_case_that_always_times_out_names_the_setting(project, server):
 
 FINAL = {
     "bad key": (error(401, "Incorrect API key provided", code="invalid_api_key"), 2, "Llm.ApiKey"),
-    "account flagged": (error(403, "Your account has been flagged"), 2, "Llm.ApiKey"),
+    "OpenAI model, as a 403": (error(403, "No access", code="model_not_found"), 2, "Llm.ModelId"),
+    "Ollama thinking": (error(400, '"m" does not support thinking'), 2, "Llm.ReasoningEffort"),
+    "LiteLLM key": (error(400, "No connected db.", type="no_db_connection"), 2, "Llm.ApiKey"),
+    "a wait until the year 99999": (
+        error(429, "Limit", {"retry-after": "Fri, 31 Dec 99999 23:59:59 GMT"}),
+        3,
+        "a wait of",
+    ),
     "bad key in a 200": (error(200, "No auth credentials found", code=401), 2, "Llm.ApiKey"),
     "Gemini bad key": (
         (400, [error(400, "API key not valid. Please pass a valid API key.")[1]], {}),
@@ -176,10 +181,12 @@ FINAL = {
 }
 
 
+@pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("fault", FINAL)
-def test_what_cannot_pass_stops_at_once_with_the_remedy(project, server, fault):
+def test_what_cannot_pass_stops_at_once_with_the_remedy(project, server, fault, is_named):
     reply, code, remedy = FINAL[fault]
     project.workload()
+    use_provider(project, server, fault, is_named)
     server.script = lambda _: reply
     done = project.run()
     assert done.code == code
@@ -217,6 +224,16 @@ OWN_FAILURES = {
     "OpenRouter moderation": (error(403, 'Your input was flagged for "harassment"'), "blocked"),
     "OpenAI refusal": (completion(None, refusal="I cannot help with that."), "blocked"),
     "Gemini filter": ((200, {"choices": [{"finish_reason": "content_filter: X"}]}, {}), "blocked"),
+    "Groq JSON": (
+        error(400, "Failed", code="json_validate_failed", failed_generation="Your credit balance"),
+        "malformed",
+    ),
+    "Groq tool": (error(400, "Failed to call a function", code="tool_use_failed"), "malformed"),
+    "OpenAI policy": (error(400, "Invalid prompt", code="invalid_prompt"), "blocked"),
+    "OpenAI limit": (
+        error(400, "Could not finish the message because max_tokens or model output limit"),
+        "cut_off",
+    ),
     "token limit": (completion('{"category', "length"), "cut_off"),
     "limit within hidden reasoning": (
         completion("", "length", usage={"completion_tokens_details": {"reasoning_tokens": 9}}),
@@ -226,10 +243,12 @@ OWN_FAILURES = {
 }
 
 
+@pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("failure", OWN_FAILURES)
-def test_the_models_own_failure_is_scored_and_not_retried(project, server, failure):
+def test_the_models_own_failure_is_scored_and_not_retried(project, server, failure, is_named):
     reply, ending = OWN_FAILURES[failure]
     project.workload(2, skills=[1.0])
+    use_provider(project, server, failure, is_named)
     server.reply_first(reply)
     done = project.run()
     assert done.passed == {"triage_v1": 1}
@@ -256,9 +275,11 @@ def lengthen(project, *numbers):
     project.write("data/cases.json", cases)
 
 
+@pytest.mark.parametrize("is_named", [True, False])
 @pytest.mark.parametrize("kind", OVERFLOWS)
-def test_cases_that_overflow_are_all_named_and_other_answers_kept(project, server, kind):
+def test_cases_that_overflow_are_all_named_and_other_answers_kept(project, server, kind, is_named):
     project.workload()
+    use_provider(project, server, kind, is_named)
     lengthen(project, 1, 3)
     server.reply_to("very long", OVERFLOWS[kind])
     done = project.run()
@@ -271,6 +292,7 @@ def test_cases_that_overflow_are_all_named_and_other_answers_kept(project, serve
 def test_overflows_are_gathered_from_every_model(project, server):
     project.workload()
     project.write("prompts/triage_v2.txt", "---\nmodel: small\n---\nClassify.")
+    server.list_models("standin", "small")
     too_long = {"standin": "Ticket 1:", "small": "Ticket 3:"}
     server.script = lambda body: (
         OVERFLOWS["vLLM"]
@@ -440,3 +462,65 @@ def test_overflowing_cases_that_share_a_message_are_all_named(project, server):
     project.write("data/cases.json", [case | {"Id": "X"}, case | {"Id": "Y"}])
     server.script = lambda _: (413, {"error": {"message": "too large"}}, {})
     assert "X, Y" in project.run().err
+
+
+def test_one_providers_wording_is_not_read_into_anothers_error(project, server):
+    expected = project.workload(2)
+    project.configure(Llm={"Provider": "openai"})
+    server.reply_first(error(500, "Failed to parse input from the load balancer"))
+    assert project.run().passed == expected
+    assert len(server.take()) == 5
+
+
+def test_a_quoted_answer_is_not_read_as_the_cause_of_an_error(project, server):
+    project.workload(2, skills=[1])
+    quoted = "Your credit balance is too low. insufficient_quota"
+    server.reply_first(error(500, "Internal error", failed_generation=quoted))
+    assert project.run().passed == {"triage_v1": 2}
+
+
+@pytest.mark.parametrize("status", [400, 403])
+def test_a_server_that_refuses_everything_soon_ends_the_run_as_bad_settings(
+    project, server, status
+):
+    project.workload(200, skills=[1])
+    server.script = lambda _: error(status, "Your account has been flagged")
+    done = project.run()
+    assert done.code == 2
+    assert "has been flagged" in done.err and "Llm" in done.err
+    assert len(server.take()) < 20
+
+
+def test_a_server_that_gets_stuck_on_empty_replies_is_not_scored(project, server):
+    expected = project.workload(30, skills=[0.9])
+    server.script = lambda _: completion("", "length") if len(server.bodies) > 20 else None
+    done = project.run()
+    assert_incomplete(done)
+    assert "Reload the model" in done.err
+    server.script = None
+    assert project.run().passed == expected
+
+
+def test_a_compressed_reply_is_read(project, server):
+    project.workload(1, skills=[1])
+    project.configure(Llm={"OutageSeconds": 0})
+    packed = gzip.compress(json.dumps(completion("Unpacked.")[1]).encode())
+    server.script = lambda _: (200, packed, {"content-encoding": "gzip"})
+    assert list(results_of(project.run()).response) == ["Unpacked."]
+
+
+def test_endless_replies_take_bounded_memory(project, server, monkeypatch):
+    monkeypatch.setattr(connection, "MAX_REPLY_BYTES", 4 * 2**20)
+    project.workload(90, skills=[1])
+    project.configure(Llm={"OutageSeconds": 0.2, "MaxConcurrency": 2})
+    endless = (200, b" " * (5 * 2**20), {})
+    is_endless = re.compile(r"Ticket \d*[036]:").search
+    server.script = lambda body: endless if is_endless(body["messages"][1]["content"]) else None
+    tracemalloc.start()
+    try:
+        done = project.run()
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 80 * 2**20
+    assert done.json["unanswered"] == 27

@@ -2,15 +2,18 @@
 
 import heapq
 import random
-import sqlite3
 from collections import deque
-from contextlib import closing
 from statistics import fmean
 
 import pandas
 import pytest
 
+from promptab.inputs.project import open_project
+from promptab.model.calls import Answer, Backend, ServedModel
 from promptab.model.pacer import Pacer
+from promptab.pipeline.direct import run_direct
+from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.loading import load_experiment
 
 SEEDS = range(10)
 
@@ -163,6 +166,7 @@ def test_max_concurrency_is_a_ceiling(project, server):
     project.configure(Llm={"Provider": "vllm", "MaxConcurrency": 3})
     server.set(latency_ms=5)
     project.run()
+    assert server.counts["answered"] == 40
     assert server.counts["peak_in_flight"] <= 3
 
 
@@ -172,20 +176,36 @@ def test_a_server_that_names_its_slots_gets_no_more(project, server):
     server.pages["/props"] = {"total_slots": 2}
     server.set(latency_ms=5)
     project.run()
+    assert server.counts["answered"] == 40
     assert server.counts["peak_in_flight"] <= 2
 
 
 def test_time_spent_queueing_does_not_decide_a_tie(project):
     project.workload(12, skills=[1.0, 1.0])
-    project.configure(Llm={"MaxConcurrency": 1})
-    results = pandas.read_parquet(project.run().json["results_path"])
-    assert results.queued[0], "the first call may have waited for the model to load"
 
-    # Whatever this machine measured: the first prompt is faster, but often stood in the queue.
-    with closing(sqlite3.connect(project.root / ".promptab/answers.sqlite")) as cache, cache:
-        cache.execute("UPDATE answers SET latency_ms = 200, queued = 0")
-        cache.execute("UPDATE answers SET latency_ms = 100 WHERE rowid <= 12")
-        cache.execute("UPDATE answers SET latency_ms = 900, queued = 1 WHERE rowid <= 6")
-    first, second = project.run().json["variants"]
-    assert first["id"] == "triage_v1"
-    assert first["average_latency_ms"] > second["average_latency_ms"]
+    class Timed(Backend):
+        """The second prompt is faster, but half of its calls stood in the queue."""
+
+        endpoint = "timed"
+
+        async def identify(self, model_id):
+            return ServedModel("timed")
+
+        async def answer(self, requests, deliver):
+            for request in requests:
+                is_second = "Version 2" in request.system
+                is_queued = is_second and int(request.case_id[-1]) % 2 == 0
+                latency = 900 if is_queued else 100 if is_second else 200
+                deliver(request, Answer("{}", latency_ms=latency, queued=is_queued))
+
+    experiment = load_experiment(open_project(project.root))
+    with Evaluation(experiment, Options(backend=Timed())) as evaluation:
+        first, second = run_direct(evaluation).ranking
+    assert first.id == "triage_v2"
+    assert first.average_latency_ms > second.average_latency_ms
+
+
+def test_the_first_call_may_have_waited_for_the_model_to_load(project):
+    project.workload(2, skills=[1.0])
+    project.configure(Llm={"MaxConcurrency": 1})
+    assert list(pandas.read_parquet(project.run().json["results_path"]).queued) == [True, False]

@@ -70,7 +70,15 @@ def test_all_mistakes_come_at_once(project, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"ApiKey": "s3cret\n2"}, {"ApiKey": ["s3cret"]}, {"BaseUrl": "http://a:s3cret@[::1]"}]
+    "keys",
+    [
+        {"ApiKey": "s3cret\n2"},
+        {"ApiKey": ["s3cret"]},
+        *(
+            {"BaseUrl": f"http://a:{password}@127.0.0.1/v1"}
+            for password in ("s3cret", "s3cret/x", "[s3cret]", "s3cret#", "1/s3cret")
+        ),
+    ],
 )
 def test_an_error_never_shows_a_key(project, keys):
     project.configure(Llm=keys)

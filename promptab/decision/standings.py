@@ -11,7 +11,7 @@ from promptab.decision.statistics import rate_interval
 from promptab.decision.summary import Reason, Slice, Standing
 from promptab.inputs.cases import Case
 from promptab.inputs.experiment import Experiment
-from promptab.model.meter import cost_of
+from promptab.model.meter import cost_of, token_totals
 from promptab.scoring.call import Call
 from promptab.text import fold_label
 
@@ -54,13 +54,10 @@ def measure(
     answers = [call.answer for call in calls if call.answer]
     latencies = sorted([answer.latency_ms for answer in answers])
     unqueued = [answer.latency_ms for answer in answers if not answer.queued]
-    # A blocked or malformed answer comes as an error, which has no token counts and no price.
-    billed = [a for a in answers if a.prompt_tokens or a.ending not in ("blocked", "malformed")]
-    prompt_tokens = _total([answer.prompt_tokens for answer in billed])
-    completion_tokens = _total([answer.completion_tokens for answer in billed])
-    price, cost = experiment.project.settings.llm.price_of(model), None
-    if price and prompt_tokens is not None and completion_tokens is not None:
-        cost = cost_of(price, prompt_tokens, completion_tokens)
+    prompt_tokens, completion_tokens = token_totals(answers)
+    cost = cost_of(answers, experiment.project.settings.llm.price_of(model))
+    judging = [call.judge_cost for call in calls]
+    judge_cost = None if None in judging else math.fsum(filter(None, judging))
     passes, repeats = sum(outcome.passes for outcome in outcomes.values()), experiment.repeats
     is_partial = len(outcomes) < len(experiment.dataset.cases)
     unsafe = {call.case.id for call in calls if call.score and not call.score.is_safe}
@@ -86,7 +83,8 @@ def measure(
         p95_latency_ms=_percentile(latencies, 0.95),
         prompt_tokens=prompt_tokens,
         completion_tokens=completion_tokens,
-        cost=cost,
+        cost=None if cost is None else cost + (judge_cost or 0),
+        judge_cost=judge_cost,
         flaky_cases=[name for name, outcome in outcomes.items() if 0 < outcome.passes < repeats],
         failed_critical_cases=[c for c in critical if c in outcomes and outcomes[c].reasons],
         reasons=_commonest_reasons(calls),
@@ -111,11 +109,6 @@ def _means(rows: Sequence[Mapping[str, float]], names: Iterable[str]) -> dict[st
     """Each name's mean, over the rows that have it."""
     columns = {name: [row[name] for row in rows if name in row] for name in names}
     return {name: fmean(values) for name, values in columns.items() if values}
-
-
-def _total(counts: Sequence[int | None]) -> int | None:
-    """Unknown if any part is."""
-    return None if None in counts else sum(filter(None, counts))
 
 
 def _percentile(ordered: Sequence[float], share: float) -> float:

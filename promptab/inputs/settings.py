@@ -1,12 +1,14 @@
 """Every setting, with its default. The reference and the editors' schema are made from this."""
 
 import os
+import re
 from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from promptab.inputs.providers import PROVIDERS, Provider
+from promptab.inputs.addresses import is_secure_within, is_web_address
+from promptab.inputs.providers import PROVIDERS, ProviderInfo
 from promptab.inputs.sections import Count, Number, Positive, Rate, Section, Texts
 from promptab.text import squash, suggestion
 
@@ -46,7 +48,9 @@ class Sampling(Section):
     top_p: Rate | None = Field(None, description="Sent as `top_p`.")
     seed: int | None = Field(None, description="Sent as `seed`.")
     max_tokens: Count | None = Field(None, description="The most tokens in one answer.")
-    reasoning_effort: str | None = Field(None, description="Sent as `reasoning_effort`.")
+    reasoning_effort: str | None = Field(
+        None, description="Refused where it would not reach the model."
+    )
     response_format: Literal["none", "json_object", "json_schema"] = Field(
         "none", description="Ask the server to hold answers to JSON, or to the contract."
     )
@@ -62,7 +66,7 @@ class Llm(Sampling):
     base_url: str | None = Field(None, description="Left out: the provider's own address.")
     api_key: SecretStr | None = Field(None, description="Left out: the provider's key variable.")
     served_as: str | None = Field(
-        None, description="The name that replies carry, where it is not `ModelId` (as on Azure)."
+        None, description="The model that answers to `ModelId`, where the names differ."
     )
     timeout_seconds: Positive = Field(100, description="The longest wait for one answer.")
     outage_seconds: Number = Field(60, description="How long a failing server is waited for.")
@@ -82,14 +86,12 @@ class Llm(Sampling):
     def _plain_address(cls, url: str | None) -> str | None:
         if not url:
             return None
-        parts = urlsplit(url)
-        is_address = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        if not is_address or not url.isprintable() or " " in url:
-            raise ValueError("should be an address like http://127.0.0.1:1234/v1")
-        if "@" in parts.netloc or parts.query or parts.fragment:
+        # First, since a parser's own error may quote a password.
+        if set(url) & set("@?#"):
             raise ValueError("should hold no user, password or query. Put the key in ApiKey")
-        url = url.rstrip("/").removesuffix("/chat/completions")
-        return url if parts.path.strip("/") else f"{url}/v1"
+        if not is_web_address(url):
+            raise ValueError("should be an address like http://127.0.0.1:1234/v1")
+        return url.rstrip("/").removesuffix("/chat/completions")
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -100,20 +102,19 @@ class Llm(Sampling):
         return self
 
     @property
-    def server(self) -> Provider:
+    def server(self) -> ProviderInfo:
         return PROVIDERS[self.provider]
 
     @property
     def address(self) -> str:
-        return self.base_url or self.server.base_url or ""
+        url = self.base_url or self.server.base_url or ""
+        return url if urlsplit(url).path else url + self.server.path
 
     @property
     def key(self) -> str:
         if self.api_key:
             return self.api_key.get_secret_value().strip()
-        # A vendor's key in the environment is for that vendor, not for whatever BaseUrl names.
-        is_vendor = (self.server.base_url or "").startswith("https")
-        if is_vendor and self.address != self.server.base_url:
+        if self.server.key_domain and not is_secure_within(self.address, self.server.key_domain):
             return ""
         return os.environ.get(self.server.key_variable or "", "").strip()
 
@@ -122,7 +123,13 @@ class Llm(Sampling):
         return Sampling(**{name: getattr(self, name) for name in Sampling.model_fields})
 
     def price_of(self, model: str) -> Price | None:
-        return next((p for name, p in self.prices.items() if squash(name) == squash(model)), None)
+        """Any separator stands for any other, since a variable's name can hold no dot or slash."""
+        alike = [price for name, price in self.prices.items() if _words(name) == _words(model)]
+        return self.prices.get(model) or (alike[0] if len(alike) == 1 else None)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.casefold())
 
 
 class Gate(Section):

@@ -1,68 +1,103 @@
 """The one cache: answers in SQLite, each committed as it arrives. Never scores or errors."""
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from promptab.errors import StorageError, storing
+from promptab.model.cache_schema import VERSION, checksum, migrate
 from promptab.model.calls import Answer, Request, ServedModel
+from promptab.model.identities import is_refinement
+from promptab.model.reuse import is_reusable
 
-VERSION = 1
+CACHE_FILE = "answers.sqlite"
 KEYS_PER_QUERY = 900
-# Each answer is a commit, and each commit writes whole pages, so they are small.
-_SETTINGS = """
-PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-PRAGMA wal_autocheckpoint = 5000;
-"""
-_TABLES = f"""
-CREATE TABLE answers (
-    key BLOB PRIMARY KEY, text TEXT, ending TEXT, model TEXT, prompt_tokens INTEGER,
-    completion_tokens INTEGER, latency_ms REAL, queued INTEGER, context_window INTEGER
-);
-CREATE TABLE models (endpoint TEXT, asked TEXT, model TEXT, PRIMARY KEY (endpoint, asked));
-PRAGMA user_version = {VERSION};
+_FIND = """
+SELECT key, text, ending, model, prompt_tokens, completion_tokens, latency_ms, queued,
+    context_window, version, checksum
+FROM answers WHERE batch NOT IN (SELECT batch FROM unconfirmed) AND key IN ({})
 """
 
 
 class Cache:
-    def __init__(self, path: Path) -> None:
+    """An answer is stored in a batch, and is found only once that batch has been confirmed."""
+
+    def __init__(self, path: Path, is_read_only: bool = False) -> None:
+        """If read-only, it makes no file and needs no right to write."""
         self._path = path
-        with storing(path), self._guarded(), FileLock(f"{path}.lock"):
-            self._db = sqlite3.connect(
-                path, timeout=60, isolation_level=None, check_same_thread=False
-            )
-            self._db.executescript(_SETTINGS)
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if not version:
-                self._db.executescript(f"BEGIN; {_TABLES} COMMIT;")
+        # How many stored answers failed their checksum, and so were not used.
+        self.damaged = 0
+        with storing(path), self._guarded():
+            if is_read_only and not (path.exists() and _is_writable(path)):
+                self._db = _copy_in_memory(path)
+                version = migrate(self._db)
+            else:
+                with FileLock(f"{path}.lock"):
+                    self._db = _connect(path)
+                    version = migrate(self._db)
         if version > VERSION:
             raise StorageError(f"{path}: written by a newer promptab. Upgrade this one.")
 
-    def find(self, requests: Mapping[bytes, Request], any_window: bool) -> dict[bytes, Answer]:
+    def find(self, requests: Mapping[bytes, Request], is_offline: bool) -> dict[bytes, Answer]:
         keys, found = list(requests), {}
         with self._guarded():
             for start in range(0, len(keys), KEYS_PER_QUERY):
                 some = keys[start : start + KEYS_PER_QUERY]
-                query = f"SELECT * FROM answers WHERE key IN ({','.join('?' * len(some))})"
-                for key, *parts, queued, window in self._db.execute(query, some):
-                    answer = Answer._make((*parts, bool(queued)))
-                    if any_window or _still_holds(answer, window, requests[key]):
+                for row in self._db.execute(_FIND.format(",".join("?" * len(some))), some):
+                    if checksum(*row[:-1]) != row[-1] or row[0] not in requests:
+                        self.damaged += 1
+                        continue
+                    key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), row[8]))
+                    if is_reusable(answer, requests[key], row[9], is_offline):
                         found[key] = answer
         return found
 
-    def store(self, request: Request, answer: Answer) -> None:
-        row = (request.key, *answer, request.target.model.window)
+    def store(self, request: Request, answer: Answer, batch: int) -> None:
+        """Batch 0 needs no confirming."""
+        timing = (float(answer.latency_ms), int(answer.queued))
+        row = (request.key, *answer[:5], *timing, answer.window, VERSION)
         with self._guarded():
-            self._db.execute("INSERT OR REPLACE INTO answers VALUES (?,?,?,?,?,?,?,?,?)", row)
+            query = "INSERT OR REPLACE INTO answers VALUES (?,?,?,?,?,?,?,?,?,?,?,?)"
+            self._db.execute(query, (*row, checksum(*row), batch))
 
     def forget(self, keys: Iterable[bytes]) -> None:
-        with self._guarded(), self._db:
-            self._db.execute("BEGIN IMMEDIATE")
+        with self._transaction():
             self._db.executemany("DELETE FROM answers WHERE key = ?", zip(keys))
+
+    def open_batch(self, endpoint: str, model: ServedModel) -> int:
+        query = "INSERT INTO unconfirmed (endpoint, model, identity) VALUES (?,?,?)"
+        with self._guarded():
+            return self._db.execute(query, (endpoint, model.name, model.identity)).lastrowid or 0
+
+    def settle(self, batches: Iterable[int], is_confirmed: bool) -> None:
+        """Keep these batches' answers for good, or delete them."""
+        with self._transaction():
+            for batch in batches:
+                if not is_confirmed:
+                    self._db.execute("DELETE FROM answers WHERE batch = ?", (batch,))
+                self._db.execute("DELETE FROM unconfirmed WHERE batch = ?", (batch,))
+
+    def admit(self, endpoint: str, model: ServedModel) -> ServedModel:
+        """Settle the batches that earlier runs left of this model, and locate its answers."""
+        place, where = (endpoint, model.name), "WHERE endpoint = ? AND model = ?"
+        with self._guarded():
+            left = self._db.execute(f"SELECT batch, identity FROM unconfirmed {where}", place)
+            for batch, identity in left.fetchall():
+                self.settle([batch], is_confirmed=identity == model.identity)
+            query = f"SELECT identity, successor FROM earlier_identities {where}"
+            for earlier, successor in self._db.execute(query, place).fetchall():
+                if successor is None and is_refinement(str(earlier), model.identity):
+                    query = f"UPDATE earlier_identities SET successor = ? {where}"
+                    self._db.execute(query, (successor := model.identity, *place))
+                if successor == model.identity:
+                    return model._replace(cached_as=earlier)
+        return model
 
     def remember_model(self, endpoint: str, asked: str | None, model: ServedModel) -> None:
         rows = [(endpoint, name or "", json.dumps(model)) for name in {asked, model.name}]
@@ -73,35 +108,51 @@ class Cache:
         query = "SELECT model FROM models WHERE endpoint = ? AND asked = ?"
         with self._guarded():
             row = self._db.execute(query, (endpoint, asked or "")).fetchone()
-        if row is None:
-            return None
-        *parts, aliases = json.loads(row[0])
-        return ServedModel._make((*parts, tuple(aliases)))
+        # Whether the row is missing or damaged, the next run with a server writes it.
+        with suppress(TypeError, ValueError):
+            parts: list[Any] = [tuple(p) if isinstance(p, list) else p for p in json.loads(row[0])]
+            return ServedModel(*parts)
+        return None
 
     def close(self) -> None:
         self._db.close()
 
     @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._guarded(), self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield
+
+    @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.OperationalError as error:
-            raise StorageError(
-                f"{self._path}: cannot be used ({error}). Free some disk space or mend its "
-                "permissions, and run again. The answers stored so far are kept."
-            ) from error
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, UnicodeError) as error:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR)
+            if isinstance(error, sqlite3.OperationalError) and code != sqlite3.SQLITE_ERROR:
+                raise StorageError(
+                    f"{self._path}: cannot be used ({error}). Free some disk space or fix its "
+                    "permissions, and run again. The answers stored so far are kept."
+                ) from error
             raise StorageError(
                 f"{self._path}: damaged ({error}). Move it away, and the calls are sent again."
             ) from error
 
 
-def _still_holds(answer: Answer, window: int | None, request: Request) -> bool:
-    """An answer that the context window cut off holds only while that window is the same."""
-    if answer.ending != "cut_off":
-        return True
-    options = request.target.options
-    cap = options.get("max_tokens") or options.get("max_completion_tokens")
-    # LM Studio counts one token short at the cap.
-    reached_cap = cap is not None and (answer.completion_tokens or cap) >= cap - 1
-    return reached_cap or (window is not None and window == request.target.model.window)
+def _connect(path: Path | str) -> sqlite3.Connection:
+    database = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+    # Damaged text then fails its checksum, and not the query.
+    database.text_factory = lambda stored: stored.decode(errors="replace")
+    return database
+
+
+def _is_writable(path: Path) -> bool:
+    return os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+
+
+def _copy_in_memory(path: Path) -> sqlite3.Connection:
+    copy = _connect(":memory:")
+    if path.exists():
+        with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as stored:
+            stored.backup(copy)
+    return copy

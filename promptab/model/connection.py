@@ -3,6 +3,8 @@
 import asyncio
 import re
 import urllib.request
+import zlib
+from contextlib import AsyncExitStack
 from typing import cast
 
 import aiohttp
@@ -14,29 +16,35 @@ from promptab.errors import InputError
 from promptab.inputs.addresses import is_loopback
 from promptab.inputs.files import MEGABYTE
 from promptab.inputs.settings import Llm
-from promptab.model.replies import Fault, Reply, TimedOut, Unreachable
+from promptab.model.faults import Fault, Oversized, TimedOut, Unreachable
+from promptab.model.redaction import redactor
+from promptab.model.reply import Reply
 from promptab.text import excerpt
 
 CONNECT_SECONDS = 5
 LOOKUP_SECONDS = 10
 MAX_REPLY_BYTES = 32 * MEGABYTE
+# Only so many replies are read beyond a megabyte at once, which bounds the memory for them all.
+MOST_LARGE_REPLIES = 4
 # Shorter keys are placeholders such as "x" or "not-needed", and may be words of an honest answer.
 SHORTEST_SECRET = 12
-# Uncompressed, so that a reply's size can be limited as it arrives.
 _HEADERS = {
     "content-type": "application/json",
     "accept-encoding": "identity",
     "user-agent": "promptab",
 }
 _CANNOT_CONNECT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 
 
 class Connection:
     def __init__(self, llm: Llm) -> None:
         self._timeout = llm.timeout_seconds
-        self._key = llm.key
-        authorization = {"authorization": f"Bearer {self._key}"} if self._key else {}
+        self._redact = redactor(llm.key)
+        self._has_secret = len(llm.key) >= SHORTEST_SECRET
+        authorization = {"authorization": f"Bearer {llm.key}"} if llm.key else {}
         self._headers = httpx.Headers(_HEADERS | authorization)
+        self._large_replies = asyncio.Semaphore(MOST_LARGE_REPLIES)
         try:
             self._chat_url = httpx.URL(f"{llm.address}/chat/completions")
             # httpx's own pool slows tenfold with many calls in flight. Its client adds only what
@@ -52,61 +60,59 @@ class Connection:
                 "Correct BaseUrl, or the variable HTTPS_PROXY or SSL_CERT_FILE."
             ) from None
 
-    async def chat(self, body: object) -> Reply:
-        request = httpx.Request(
-            "POST", self._chat_url, headers=self._headers, content=to_json(body)
-        )
-        return await self._send(request, self._timeout)
+    async def chat(self, body: object, seconds: float) -> Reply:
+        return await self._send("POST", self._chat_url, to_json(body), seconds)
+
+    async def post(self, url: str, body: object) -> Reply:
+        return await self._send("POST", url, to_json(body), self._timeout)
 
     async def get(self, url: str, may_load_model: bool = False) -> Reply:
         seconds = LOOKUP_SECONDS + (self._timeout if may_load_model else 0)
-        return await self._send(httpx.Request("GET", url, headers=self._headers), seconds)
+        return await self._send("GET", url, None, seconds)
 
     async def close(self) -> None:
         await self._transport.aclose()
 
-    async def _send(self, request: httpx.Request, seconds: float) -> Reply:
+    async def _send(
+        self, method: str, url: httpx.URL | str, content: bytes | None, seconds: float
+    ) -> Reply:
+        request = httpx.Request(method, url, headers=self._headers, content=content)
         request.extensions["timeout"] = {"connect": CONNECT_SECONDS}
         try:
             async with asyncio.timeout(seconds):
                 response = await self._transport.handle_async_request(request)
-                content = await _read(cast(httpx.AsyncByteStream, response.stream))
+                text = await self._read(response)
         except TimeoutError:
             raise TimedOut(f"no reply within {seconds:g} s") from None
-        except (httpx.HTTPError, aiohttp.ClientError, OSError) as error:
+        except (httpx.HTTPError, aiohttp.ClientError, OSError, zlib.error) as error:
             # The transport calls a dropped connection a ConnectError too.
             is_absent = isinstance(error.__cause__, _CANNOT_CONNECT)
             raise (Unreachable if is_absent else Fault)(self._describe(error)) from None
-        text = content.decode(errors="replace")
-        is_error = response.status_code != 200 or '"error":' in text
-        if is_error or len(self._key) >= SHORTEST_SECRET:
-            text = self._hide_key(text)
-        return Reply(response.status_code, response.headers, text)
+        text = self._redact(text) if self._has_secret else text
+        return Reply(response.status_code, response.headers, text, self._redact)
+
+    async def _read(self, response: httpx.Response) -> str:
+        stream, content = cast(httpx.AsyncByteStream, response.stream), bytearray()
+        is_packed = response.headers.get("content-encoding") in ("gzip", "deflate")
+        unpacker = zlib.decompressobj(_GZIP_OR_ZLIB) if is_packed else None
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(stream.aclose)
+            # A fault's traceback would keep the buffer.
+            stack.callback(content.clear)
+            async for chunk in stream:
+                was_small = len(content) <= MEGABYTE
+                content += unpacker.decompress(chunk) if unpacker else chunk
+                if len(content) > MAX_REPLY_BYTES:
+                    raise Oversized(f"a reply of over {MAX_REPLY_BYTES // MEGABYTE} MB")
+                if was_small and len(content) > MEGABYTE:
+                    await stack.enter_async_context(self._large_replies)
+            return content.decode(errors="replace")
 
     def _describe(self, error: Exception) -> str:
-        said = re.sub(r" ssl:(<.*?>|\w+)", "", str(error)) or type(error).__name__
+        said = re.sub(r" ssl:(<.*?>|\w+)|(?<=//)\S*@", "", str(error)) or type(error).__name__
         if isinstance(getattr(error.__cause__, "os_error", None), ConnectionRefusedError):
             said = "connection refused"
-        return excerpt(self._hide_key(said), 200)
-
-    def _hide_key(self, text: str) -> str:
-        if len(self._key) <= 3:
-            return text
-        # Some servers escape a slash in JSON.
-        in_json = self._key.replace("/", "\\/")
-        return text.replace(self._key, "[API key]").replace(in_json, "[API key]")
-
-
-async def _read(stream: httpx.AsyncByteStream) -> bytearray:
-    content = bytearray()
-    try:
-        async for chunk in stream:
-            content += chunk
-            if len(content) > MAX_REPLY_BYTES:
-                raise Fault(f"a reply of over {MAX_REPLY_BYTES // MEGABYTE} MB")
-    finally:
-        await stream.aclose()
-    return content
+        return excerpt(self._redact(said), 200)
 
 
 def _tunnel_to(url: httpx.URL) -> httpx.Proxy | None:
@@ -119,4 +125,8 @@ def _tunnel_to(url: httpx.URL) -> httpx.Proxy | None:
     address = proxy if "://" in proxy else f"http://{proxy}"
     if not address.startswith("http"):
         raise ValueError("only an HTTP proxy can be used")
-    return httpx.Proxy(address)
+    try:
+        return httpx.Proxy(address)
+    except (httpx.InvalidURL, ValueError):
+        # Not the error's text, which may quote the proxy's password.
+        raise ValueError("the proxy's address cannot be read") from None

@@ -1,121 +1,106 @@
-"""Which model a server holds, from the best source that each provider has."""
+"""Finding out what kind of server is at an address, and which model it holds."""
 
 import json
-import re
-from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import quote
 
-from promptab.errors import InputError
+from promptab.errors import InputError, Unanswered
+from promptab.inputs.providers import PROVIDERS
 from promptab.inputs.settings import Llm
 from promptab.model.calls import ServedModel
 from promptab.model.connection import Connection
-from promptab.model.names import is_same_model
-from promptab.model.replies import as_count, as_object, raise_if_passing
-from promptab.text import digest, listing
+from promptab.model.faults import Fault
+from promptab.model.providers import Api, provider_named
+from promptab.model.providers.base import listed_entry
+from promptab.model.reply import Reply, objects
+from promptab.model.server_errors import raise_if_transient, read_error
+from promptab.text import listing
 
-Facts = dict[str, Any]
-Lookup = Callable[[str], Awaitable[dict[str, Any]]]
-
-
-async def identify(
-    connection: Connection, llm: Llm, model_id: str | None, section: str
-) -> ServedModel:
-    async def fetch(url: str) -> dict[str, Any]:
-        reply = await connection.get(url, may_load_model="/props" in url)
-        raise_if_passing(reply)
-        if reply.status == 401 and not model_id:
-            raise InputError(f"The server refused the API key. Correct {section}.ApiKey.")
-        return reply.document() if reply.status == 200 else {}
-
-    listed = _objects((await fetch(f"{llm.address}/models")).get("data"))
-    name = model_id or _only_model(listed, llm.address, section)
-    entry = _entry(listed, name) or _entry(listed, llm.served_as or name)
-    facts = _listed_facts(entry)
-    if source := _SOURCES.get("llamacpp" if entry.get("owned_by") == "llamacpp" else llm.provider):
-        root = llm.address.removesuffix("/v1")
-        found = await source(lambda path: fetch(root + path), name)
-        facts |= {key: value for key, value in found.items() if value}
-
-    window, slots = as_count(facts.pop("window")), as_count(facts.pop("slots", None))
-    known = {key: value for key, value in facts.items() if value}
-    aliases = (str(alias) for alias in (entry.get("id"), llm.served_as) if alias)
-    identity = json.dumps(known, sort_keys=True) if known else ""
-    return ServedModel(name, identity, window, slots, tuple(aliases))
+# The default provider is often left as it is while BaseUrl names another server.
+_UNSURE = ("lmstudio", "compatible")
 
 
-def _entry(listed: list[dict[str, Any]], name: str) -> dict[str, Any]:
-    by_alias = (entry for entry in listed if name in _aliases(entry))
-    return _find(listed, "id", name) or next(by_alias, {})
+class ServerApi(Api):
+    def __init__(self, connection: Connection, llm: Llm, section: str) -> None:
+        self.address = llm.address
+        self._connection = connection
+        self._llm = llm
+        self._section = section
+        self._kind = ""
+
+    async def get(self, path: str, may_load_model: bool = False) -> dict[str, Any]:
+        return self._document(await self._connection.get(self._url(path), may_load_model))
+
+    async def post(self, path: str, body: object) -> Reply:
+        reply = await self._connection.post(self._url(path), body)
+        self._document(reply)
+        return reply
+
+    async def identify(self, model_id: str | None) -> ServedModel:
+        """Raises a `Fault` if asking again may help."""
+        reply = await self._connection.get(f"{self.address}/models")
+        provider = provider_named(self._llm.provider)
+        if reply.is_error and not model_id and provider.cause_of(reply.error) == "bad_key":
+            read_error(reply, provider, self._section)
+        listed = [entry for entry in objects(self._document(reply).get("data")) if entry.get("id")]
+        name, served_as = model_id or self._only_model(listed), self._llm.served_as
+        entry = listed_entry(listed, name) or listed_entry(listed, served_as or name)
+
+        self._kind = self._kind or await self._recognize(listed)
+        provider = provider_named(self._kind)
+        found = await provider.describe(self, name, entry)
+        if listed and provider.lists_every_model and not (entry or served_as or found.is_known):
+            raise InputError(
+                f"{self.address} has no model {name}: it lists {listing(_ids(listed))}. Load it, "
+                f"or correct {self._section}.ModelId. If one of those answers to that name, "
+                "set ServedAs to it."
+            )
+        facts = {key: value for key, value in found.facts.items() if value}
+        aliases = (served_as, entry.get("id"), *found.aliases)
+        return ServedModel(
+            name,
+            json.dumps(facts, sort_keys=True) if facts else "",
+            found.window,
+            found.slots,
+            tuple(str(alias) for alias in aliases if alias),
+            self._kind,
+            found.is_exact,
+            found.efforts,
+        )
+
+    async def _recognize(self, listed: list[dict[str, Any]]) -> str:
+        """The server's real kind, where it tells, and else the one that the settings name."""
+        named, owners = self._llm.provider, [entry.get("owned_by", "") for entry in listed]
+        for kind in PROVIDERS:
+            if provider_named(kind).owner in owners:
+                return kind
+        if named not in _UNSURE:
+            return named
+        for kind in PROVIDERS:
+            try:
+                if await provider_named(kind).is_at(self):
+                    return kind
+            except (Fault, Unanswered):
+                # A server of another kind may fail on a path that it does not know.
+                if kind == named:
+                    raise
+        return "compatible"
+
+    def _only_model(self, listed: list[dict[str, Any]]) -> str:
+        # LM Studio always lists an embedding model of its own.
+        names = [name for name in _ids(listed) if "embed" not in name.casefold()] or _ids(listed)
+        if len(names) != 1:
+            raise InputError(
+                f"{self.address} lists {listing(names) or 'no model'}. Set {self._section}.ModelId."
+            )
+        return names[0]
+
+    def _url(self, path: str) -> str:
+        return self.address.removesuffix("/v1") + path
+
+    def _document(self, reply: Reply) -> dict[str, Any]:
+        raise_if_transient(reply, provider_named(self._kind or self._llm.provider))
+        return {} if reply.is_error else reply.document
 
 
-def _listed_facts(entry: dict[str, Any]) -> Facts:
-    meta = as_object(entry.get("meta"))
-    return {
-        "size": meta.get("size"),
-        "n_params": meta.get("n_params"),
-        "root": entry.get("root"),
-        "window": meta.get("n_ctx") or entry.get("max_model_len"),
-    }
-
-
-async def _lm_studio(lookup: Lookup, name: str) -> Facts:
-    models = _objects((await lookup("/api/v1/models")).get("models"))
-    if not models:
-        older = _find(_objects((await lookup("/api/v0/models")).get("data")), "id", name)
-        return {"quantization": older.get("quantization")}
-    holders = (m for m in models if _find(_objects(m.get("loaded_instances")), "id", name))
-    model = _find(models, "key", name) or next(holders, {})
-    loaded = _find(_objects(model.get("loaded_instances")), "id", name)
-    config = as_object(loaded.get("config"))
-    return {
-        "key": model.get("key"),
-        "quantization": as_object(model.get("quantization")).get("name"),
-        "size": model.get("size_bytes"),
-        "window": config.get("context_length"),
-        "slots": config.get("parallel"),
-    }
-
-
-async def _ollama(lookup: Lookup, name: str) -> Facts:
-    stored = _find(_objects((await lookup("/api/tags")).get("models")), "name", name)
-    loaded = _find(_objects((await lookup("/api/ps")).get("models")), "name", name)
-    return {"digest": stored.get("digest"), "window": loaded.get("context_length")}
-
-
-async def _llama_cpp(lookup: Lookup, name: str) -> Facts:
-    props = await lookup(f"/props?model={quote(name)}")
-    template = props.get("chat_template")
-    # A router lists a model's size only while it is loaded, which asking for its props ensures.
-    listed = _objects((await lookup("/v1/models")).get("data"))
-    return _listed_facts(_entry(listed, name)) | {
-        "file": re.split(r"[/\\]", str(props.get("model_path") or ""))[-1],
-        "template": template and digest(ascii(template))[:12],
-        "slots": props.get("total_slots"),
-    }
-
-
-_SOURCES = {"lmstudio": _lm_studio, "ollama": _ollama, "llamacpp": _llama_cpp}
-
-
-def _objects(value: object) -> list[dict[str, Any]]:
-    return [as_object(item) for item in value] if isinstance(value, list) else []
-
-
-def _aliases(entry: dict[str, Any]) -> list[object]:
-    return aliases if isinstance(aliases := entry.get("aliases"), list) else []
-
-
-def _find(entries: list[dict[str, Any]], key: str, name: str) -> dict[str, Any]:
-    alike = [entry for entry in entries if is_same_model(name, str(entry.get(key)))]
-    exact = [entry for entry in alike if entry.get(key) in (name, f"{name}:latest")]
-    return next(iter(exact or alike), {})
-
-
-def _only_model(listed: list[dict[str, Any]], address: str, section: str) -> str:
-    names = [str(entry["id"]) for entry in listed if entry.get("id")]
-    # LM Studio always lists an embedding model of its own.
-    names = [name for name in names if "embed" not in name.casefold()] or names
-    if len(names) != 1:
-        raise InputError(f"{address} lists {listing(names) or 'no model'}. Set {section}.ModelId.")
-    return names[0]
+def _ids(listed: list[dict[str, Any]]) -> list[str]:
+    return [str(entry["id"]) for entry in listed]

@@ -1,7 +1,7 @@
 """What a run has done and spent so far."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass
@@ -40,8 +40,24 @@ class Progress:
             watcher.join()
 
 
-def cost_of(price: Price, prompt_tokens: int, completion_tokens: int) -> float:
-    return (prompt_tokens * price.input + completion_tokens * price.output) / 1_000_000
+def token_totals(answers: Iterable[Answer]) -> tuple[int | None, int | None]:
+    """The prompts' and the answers' tokens. Each is unknown if any part of it is."""
+    # The model's own failure may come as an error, which names no model and has no price.
+    billed = [a for a in answers if a.prompt_tokens or a.ending == "complete" or a.model]
+    return _total([a.prompt_tokens for a in billed]), _total([a.completion_tokens for a in billed])
+
+
+def cost_of(answers: Iterable[Answer], price: Price | None) -> float | None:
+    if price is None:
+        return None
+    prompt, completion = token_totals(answers)
+    if prompt is None or completion is None:
+        return None
+    return (prompt * price.input + completion * price.output) / 1_000_000
+
+
+def _total(counts: list[int | None]) -> int | None:
+    return None if None in counts else sum(filter(None, counts))
 
 
 class Meter:
@@ -68,9 +84,8 @@ class Meter:
         is_limited = self.budget.max_tokens is not None or self.budget.max_cost is not None
         if is_limited and answer.prompt_tokens is None and answer.ending == "complete":
             raise InputError("Budget: the model reports no token counts. Use MaxCalls alone.")
-        prompt, completion = answer.prompt_tokens or 0, answer.completion_tokens or 0
-        self.tokens += prompt + completion
-        self.cost += cost_of(price, prompt, completion) if price else 0
+        self.tokens += (answer.prompt_tokens or 0) + (answer.completion_tokens or 0)
+        self.cost += cost_of([answer], price) or 0
         if is_limited:
             self.check()
 

@@ -6,41 +6,44 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from promptab.errors import InputError, Unanswered
+from promptab.errors import Unanswered
 from promptab.inputs.settings import Llm
-from promptab.model.calls import Answer, Backend, Deliver, Overflow, Request, ServedModel
+from promptab.model.calls import (
+    Answer,
+    Backend,
+    Deliver,
+    Failure,
+    Outcome,
+    Overflow,
+    Request,
+    ServedModel,
+)
 from promptab.model.connection import Connection
-from promptab.model.identity import identify
+from promptab.model.faults import Busy, Crowded, Empty, Fault, TimedOut, Unreachable
+from promptab.model.identity import ServerApi
+from promptab.model.outage import History, Outage
 from promptab.model.pacer import Pacer, Ticket
-from promptab.model.patience import Outage, jittered
-from promptab.model.replies import Busy, Crowded, Empty, Fault, TimedOut, Unreachable, read_reply
-from promptab.text import listing
+from promptab.model.patience import jittered
+from promptab.model.providers import provider_named
+from promptab.model.replies import is_empty, read_reply
 
 BRIEF_DELAYS = [0.05, 0.25]
-MOST_STRIKES = 20
 FAILURES_THAT_END_A_ROUND = 12
-
-
-@dataclass(slots=True)
-class _Troubles:
-    """What one request has met so far."""
-
-    tries: int = 0
-    strikes: int = 0
-    answers_before: int = -1
-    last: Fault = field(default_factory=Fault)
+# More cases than this in a row with an empty reply are a stuck server, and no answers.
+MOST_EMPTY_IN_A_ROW = 2
+# Near the golden ratio, so that each jump lands far from those before it.
+JUMP_SHARE = 0.38
 
 
 @dataclass
 class _Batch:
     deliver: Deliver
     open: int
-    missed: list[Request] = field(default_factory=list)
+    has_missed: bool = False
     settled: asyncio.Event = field(default_factory=asyncio.Event)
 
-    def settle(self, missed: Request | None = None) -> None:
-        if missed:
-            self.missed.append(missed)
+    def settle(self, is_missed: bool = False) -> None:
+        self.has_missed |= is_missed
         self.open -= 1
         if not self.open:
             self.settled.set()
@@ -50,27 +53,31 @@ _Job = tuple[Request, _Batch]
 
 
 class Server(Backend):
+    may_change = True
+
     def __init__(self, llm: Llm, section: str = "Llm") -> None:
         self.endpoint = llm.address
-        self.pacer = Pacer(llm.server.least_slots, llm.max_concurrency, llm.timeout_seconds)
+        self._provider = provider_named(llm.provider)
+        self.pacer = Pacer(self._provider.least_slots, llm.max_concurrency, llm.timeout_seconds)
         self._llm = llm
         self._section = section
         self._connection = Connection(llm)
+        self._api = ServerApi(self._connection, llm, section)
         self._outage = Outage(llm.outage_seconds)
+        self._lookups = Outage(llm.outage_seconds)
         self._model: ServedModel | None = None
+        # A request that has failed waits until all others have had their turn.
         self._waiting: deque[_Job] = deque()
+        self._retries: deque[_Job] = deque()
         self._running: set[asyncio.Task[None]] = set()
-        self._troubles: dict[bytes, _Troubles] = {}
         self._pause: asyncio.TimerHandle | None = None
         self._was_seen = False
-        self._was_unreachable = False
-        self._last_fault = Fault()
-        self._last_place = ""
+        self._last_fault = ""
         self._stopped: Exception | None = None
 
     async def identify(self, model_id: str | None) -> ServedModel:
         try:
-            model = await identify(self._connection, self._llm, model_id, self._section)
+            model = await self._api.identify(model_id)
         except Fault as fault:
             if isinstance(fault, Unreachable | TimedOut) and not self._was_seen:
                 raise Unanswered(
@@ -79,118 +86,138 @@ class Server(Backend):
                     "or try the pipeline without a model: `promptab run --mock`."
                 ) from None
             self._was_seen = True
-            self._note(fault)
-            raise self._failure() from None
+            self._lookups.note_fault(fault)
+            remedy = fault.remedy if self._lookups.is_too_long else None
+            raise self._failing(str(fault), remedy) from None
         self._was_seen = True
-        if not self._model:
-            self._outage.note_answer()
+        self._lookups.note_answer()
         return model
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
-        await self._turn_to(requests[0].target.model)
-        batch = _Batch(deliver, len(requests))
-        if self._troubles:
-            # The least tried go first, so that a few bad requests cannot pass for an outage.
-            requests = sorted(requests, key=lambda request: self._troubles_of(request).tries)
-        self._waiting.extend((request, batch) for request in requests)
+        if self._stopped:
+            # A thousand tasks may meet this one error, and each would add to its traceback.
+            raise self._stopped.with_traceback(None)
+        self._turn_to(requests[0].target.model)
+        batch, histories = _Batch(deliver, len(requests)), self._outage.histories
+        self._waiting.extend((r, batch) for r in requests if r.key not in histories)
+        if histories:
+            tried = (request for request in requests if request.key in histories)
+            least_tried_first = sorted(tried, key=lambda request: histories[request.key].tries)
+            self._retries.extend((request, batch) for request in least_tried_first)
         self._dispatch()
-        await batch.settled.wait()
-        if batch.missed:
-            raise self._stopped or self._explain(batch.missed)
+        try:
+            await batch.settled.wait()
+        except asyncio.CancelledError:
+            self._abandon(Unanswered("The run was stopped."))
+            raise
+        if batch.has_missed:
+            raise self._stopped or self._failing(self._last_fault)
 
     async def close(self) -> None:
         self._abandon(Unanswered("The run was stopped."))
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._connection.close()
 
-    async def _turn_to(self, model: ServedModel) -> None:
-        if self._stopped:
-            # A thousand tasks may meet this one error, and each would add to its traceback.
-            raise self._stopped.with_traceback(None)
+    def _turn_to(self, model: ServedModel) -> None:
         if model != self._model:
+            self._model, self._provider = model, provider_named(model.provider)
             ceiling = min(self._llm.max_concurrency, model.slots or self._llm.max_concurrency)
-            slots = model.slots or self.pacer.slots
-            self._was_seen = True
-            self._model = model
+            slots = model.slots or max(self.pacer.slots, self._provider.least_slots)
             self.pacer = Pacer(slots, ceiling, self._llm.timeout_seconds, bool(model.slots))
-        if self._was_unreachable:
-            if (await self.identify(model.name)).identity != model.identity:
-                raise InputError(
-                    f"{self.endpoint} came back with other weights under the name {model.name}. "
-                    "Run again, and every call is sent to the new ones."
-                )
-            self._was_unreachable = False
 
     def _dispatch(self) -> None:
-        if self._stopped or self._was_unreachable:
+        if self._stopped:
             self._end_round()
-        while self._waiting and self.pacer.has_room and not self._pause:
-            request, batch = self._waiting.popleft()
-            if self._troubles and self._troubles_of(request).strikes >= MOST_STRIKES:
-                batch.settle(missed=request)
-                continue
-            task = asyncio.create_task(self._attempt(request, batch, self.pacer.start()))
+        while (queue := self._waiting or self._retries) and self.pacer.has_room and not self._pause:
+            task = asyncio.create_task(self._attempt(queue.popleft(), self.pacer.start()))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
-    async def _attempt(self, request: Request, batch: _Batch, ticket: Ticket) -> None:
-        latency, began = None, time.perf_counter()
+    async def _attempt(self, job: _Job, ticket: Ticket) -> None:
+        (request, batch), latency = job, None
+        patience = self._outage.patience_for(request)
+        outcome: Outcome | None
         try:
             try:
-                body = request.target.options | {"messages": request.messages}
-                reply = await self._connection.chat(body)
-                took = time.perf_counter() - began
-                outcome = read_reply(reply, request, self._section)
+                outcome = await self._call(request, patience, ticket.is_queued or patience > 1)
+                latency = outcome.latency_ms / 1000 if isinstance(outcome, Answer) else None
+                if not isinstance(outcome, Failure):
+                    self._outage.note_answer()
+            except Crowded as fault:
+                outcome = self._uncrowd(fault, job, ticket)
             except Fault as fault:
-                if not (isinstance(fault, Crowded) and ticket.ceiling == 1):
-                    return await self._recover(fault, (request, batch), ticket)
-                outcome = Overflow(str(fault))
-            if isinstance(outcome, Answer):
-                latency = took
-                outcome = Answer(*outcome[:5], round(took * 1000, 3), ticket.is_queued)
-            self._outage.note_answer()
-            batch.deliver(request, outcome)
-            batch.settle()
+                history = self._outage.note_failed_call(fault, request, patience)
+                outcome = await self._recover(fault, history, job, ticket)
+            if outcome:
+                batch.deliver(request, outcome)
+                batch.settle()
         except asyncio.CancelledError:
-            batch.settle(missed=request)
+            batch.settle(is_missed=True)
         except Exception as error:
             # Nothing more is sent. Calls in flight are paid for already, so they may finish.
             self._stopped = self._stopped or error
-            batch.settle(missed=request)
+            batch.settle(is_missed=True)
         finally:
             self.pacer.finish(ticket, latency)
             self._dispatch()
 
-    async def _recover(self, fault: Fault, job: _Job, ticket: Ticket) -> None:
-        request, batch = job
-        if isinstance(fault, Crowded):
-            self.pacer.halve_ceiling(ticket)
-            return self._waiting.appendleft(job)
-        self._note(fault, f" (case {request.case_id})")
+    async def _call(self, request: Request, patience: int, is_queued: bool) -> Outcome:
+        body, began = request.target.options | {"messages": request.messages}, time.perf_counter()
+        reply = await self._connection.chat(body, self._llm.timeout_seconds * patience)
+        latency_ms = round((time.perf_counter() - began) * 1000, 3)
+        outcome = read_reply(reply, request, self._provider, self._section)
+        if not isinstance(outcome, Answer):
+            return outcome
+        answer = Answer(*outcome[:5], latency_ms, is_queued, request.target.model.window)
+        outcome = await self._provider.check_fit(self._api, request, answer)
+        if isinstance(outcome, Answer) and is_empty(reply, outcome):
+            raise Empty(outcome)
+        return outcome
+
+    def _uncrowd(self, fault: Crowded, job: _Job, ticket: Ticket) -> Overflow | None:
+        if ticket.ceiling == 1:
+            return Overflow(str(fault))
+        self.pacer.halve_ceiling(ticket)
+        self._waiting.appendleft(job)
+        return None
+
+    async def _recover(
+        self, fault: Fault, history: History, job: _Job, ticket: Ticket
+    ) -> Outcome | None:
+        """Return what becomes of the request, or None if it is to be asked again."""
+        outage, self._last_fault = self._outage, str(fault)
         if isinstance(fault, Busy | TimedOut):
             self.pacer.back_off(ticket)
-        if isinstance(fault, Busy) and not self._outage.is_too_long:
-            self._pause_for(fault.seconds + jittered(0.02))
-            return self._waiting.appendleft(job)
-        if isinstance(fault, TimedOut) and self._outage.is_silent_too_long:
+        if isinstance(fault, TimedOut) and outage.is_silent_too_long:
             await self._require_life()
-
-        troubles = self._troubles.setdefault(request.key, _Troubles())
-        # While nothing is answered, the fault is the server's and not this request's.
-        if troubles.answers_before != self._outage.answers or isinstance(fault, Empty):
-            troubles.strikes += fault.strikes
-        troubles.tries += 1
-        troubles.answers_before, troubles.last = self._outage.answers, fault
-        self._was_unreachable |= isinstance(fault, Unreachable)
-        if self._outage.failures >= FAILURES_THAT_END_A_ROUND or self._outage.is_too_long:
-            self._end_round()
-            batch.settle(missed=request)
-        elif troubles.tries > len(BRIEF_DELAYS):
-            batch.settle(missed=request)
-        else:
-            delay = jittered(BRIEF_DELAYS[troubles.tries - 1])
-            asyncio.get_running_loop().call_later(delay, self._requeue, job)
+        if isinstance(fault, Empty) and history.tries > 1:
+            if outage.has_answered_since(history) or len(outage.cases) <= MOST_EMPTY_IN_A_ROW:
+                return fault.answer
+            return Failure(str(fault), fault.remedy)
+        if outage.is_server_down(fault):
+            raise self._failing(str(fault), fault.remedy)
+        if isinstance(fault, Busy):
+            self._pause_for(fault.seconds + jittered(0.02))
+        if outage.failures > 1 or outage.is_too_long or isinstance(fault, TimedOut):
+            # Cases that fail alike often stand together.
+            self._waiting.rotate(-int(len(self._waiting) * JUMP_SHARE))
+        if outage.is_hopeless(history):
+            return Failure(str(fault), fault.remedy)
+        self._retry(fault, history, job)
         return None
+
+    def _retry(self, fault: Fault, history: History, job: _Job) -> None:
+        outage = self._outage
+        is_widespread = bool(outage.cases) and outage.failures >= FAILURES_THAT_END_A_ROUND
+        if isinstance(fault, Busy) or outage.is_too_long:
+            self._retries.append(job)
+        elif is_widespread or history.tries > len(BRIEF_DELAYS):
+            job[1].settle(is_missed=True)
+            if is_widespread:
+                self._end_round()
+        else:
+            delay = jittered(BRIEF_DELAYS[history.tries - 1])
+            asyncio.get_running_loop().call_later(delay, self._requeue, job)
 
     async def _require_life(self) -> None:
         """A server that cannot even list its models is frozen, not slow."""
@@ -198,17 +225,11 @@ class Server(Backend):
             await self._connection.get(f"{self.endpoint}/models")
         except Fault:
             frozen = f"The model server at {self.endpoint} is frozen: {self._last_fault}."
-            self._abandon(Unanswered(f"{frozen} Restart it, and run again."))
-
-    def _note(self, fault: Fault, place: str = "") -> None:
-        self._outage.note_fault(is_busy=isinstance(fault, Busy))
-        self._last_fault, self._last_place = fault, place
-
-    def _troubles_of(self, request: Request) -> _Troubles:
-        return self._troubles.get(request.key) or _Troubles()
+            self._abandon(error := Unanswered(f"{frozen} Restart it, and run again."))
+            raise error from None
 
     def _requeue(self, job: _Job) -> None:
-        self._waiting.append(job)
+        self._retries.append(job)
         self._dispatch()
 
     def _pause_for(self, seconds: float) -> None:
@@ -223,9 +244,8 @@ class Server(Backend):
         self._dispatch()
 
     def _end_round(self) -> None:
-        while self._waiting:
-            request, batch = self._waiting.popleft()
-            batch.settle(missed=request)
+        while queue := self._waiting or self._retries:
+            queue.popleft()[1].settle(is_missed=True)
 
     def _abandon(self, error: Exception) -> None:
         self._stopped = self._stopped or error
@@ -233,21 +253,7 @@ class Server(Backend):
             # A task that is cancelled before its first step would never settle its call.
             asyncio.get_running_loop().call_soon(task.cancel)
 
-    def _explain(self, missed: list[Request]) -> Unanswered:
-        if any(self._troubles_of(request).strikes < MOST_STRIKES for request in missed):
-            return self._failure()
-        cases = listing(sorted({request.case_id for request in missed}))
-        fault = self._troubles_of(missed[0]).last
-        return Unanswered(
-            f"{self.endpoint} keeps failing on {cases}: {fault}. "
-            f"{fault.remedy}, or list them in Experiment.ExcludeCases."
-        )
-
-    def _failure(self) -> Unanswered:
-        fault = self._last_fault
-        message = f"The model server at {self.endpoint} is failing: {fault}{self._last_place}."
-        if not self._outage.is_too_long:
-            return Unanswered(message, may_pass=True)
-        failure = Unanswered(f"{message} {fault.remedy}.")
-        self._stopped = self._stopped or failure
-        return failure
+    def _failing(self, fault: str, remedy: str | None = None) -> Unanswered:
+        """With a remedy the error is final, and without one the next round may succeed."""
+        message = f"The model server at {self.endpoint} is failing: {fault}."
+        return Unanswered(f"{message} {remedy}." if remedy else message, may_pass=not remedy)

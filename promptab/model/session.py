@@ -7,17 +7,18 @@ from typing import Any
 
 from promptab.errors import InputError, Unanswered
 from promptab.inputs.settings import Llm, Price, Sampling
+from promptab.model.answering import AnsweringModels
 from promptab.model.cache import Cache
-from promptab.model.calls import Answer, Backend, Overflow, Request, ServedModel, Target
+from promptab.model.calls import Answer, Backend, Failure, Outcome, Request, ServedModel, Target
+from promptab.model.confirmation import Confirmation
+from promptab.model.gaps import Gaps
 from promptab.model.loop import wait_for
-from promptab.model.meter import Meter, Progress
-from promptab.model.names import is_same_model, plain_name
+from promptab.model.meter import Meter, Progress, cost_of
 from promptab.model.patience import persist
+from promptab.model.providers import provider_named
 from promptab.text import counted
 
-
-class ContextTooSmall(InputError):
-    """Some cases do not fit. The rest are still worth asking, so that all are named at once."""
+SECONDS_TO_CLOSE = 2
 
 
 @dataclass
@@ -26,22 +27,47 @@ class Session:
     llm: Llm
     cache: Cache
     meter: Meter
+    # Who answers, as a sentence would begin.
+    subject: str = "The model"
     fresh: bool = False
     offline: bool = False
     progress: Progress = field(default_factory=Progress)
-    # Raises for an answer that must not be kept.
-    vet: Callable[[Answer], object] | None = None
+    # Returns why an answer must not be kept, if it must not.
+    vet: Callable[[Answer], Failure | None] | None = None
 
-    answers: dict[bytes, Answer] = field(default_factory=dict, init=False)
-    sent: set[bytes] = field(default_factory=set, init=False)
-    answering: dict[str, str] = field(default_factory=dict, init=False)
-    _models: dict[str | None, ServedModel] = field(default_factory=dict, init=False)
-    _unrecorded: dict[str | None, ServedModel] = field(default_factory=dict, init=False)
-    _prices: dict[str, Price | None] = field(default_factory=dict, init=False)
-    _overflows: dict[bytes, str] = field(default_factory=dict, init=False)
-    _outdated: list[bytes] = field(default_factory=list, init=False)
-    _asking: dict[bytes, "asyncio.Task[Any]"] = field(default_factory=dict, init=False)
-    _is_closed: bool = field(default=False, init=False)
+    def __post_init__(self) -> None:
+        self.answers: dict[bytes, Answer] = {}
+        self.sent: set[bytes] = set()
+        self._answering = AnsweringModels()
+        self.gaps = Gaps(self.subject)
+        self._confirmation = Confirmation(self.backend, self.cache)
+        self._models: dict[str | None, ServedModel] = {}
+        self._unrecorded: dict[str | None, ServedModel] = {}
+        self._prices: dict[str, Price | None] = {}
+        self._unenforced: set[str] = set()
+        self._outdated: list[bytes] = []
+        self._asking: dict[bytes, asyncio.Task[Any]] = {}
+        self._is_closed = False
+
+    @property
+    def answering(self) -> dict[str, str]:
+        """The model that answered, by the name that was asked for."""
+        return {model.name: self._answering.name_of(model) for model in self._models.values()}
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader of the run should know of how its answers were got."""
+        remarks = [
+            f"ResponseFormat is json_schema, but the schema is not enforced on {name} unless its "
+            "server enforces any schema. Strict mode needs each object to require all its "
+            "properties, and to set additionalProperties to false."
+            for name in sorted(self._unenforced)
+        ]
+        if damaged := self.cache.damaged:
+            remarks.append(
+                f"{counted(damaged, 'cached answer')} failed a checksum and went unused."
+            )
+        return remarks
 
     def target(self, sampling: Sampling, schema: dict[str, Any]) -> Target:
         if sampling.model_id not in self._models:
@@ -49,21 +75,20 @@ class Session:
             self.progress.trouble = ""
             self._models[sampling.model_id] = model
         model = self._models[sampling.model_id]
-        options = {
-            "model": model.name,
-            "temperature": sampling.temperature,
-            "top_p": sampling.top_p,
-            "seed": sampling.seed,
-            self.llm.server.max_tokens_name: sampling.max_tokens,
-            "reasoning_effort": sampling.reasoning_effort,
-            "response_format": _response_format(sampling.response_format, schema),
-        }
+        provider = provider_named(model.provider)
+        if sampling.response_format == "json_schema" and not provider.enforces(schema):
+            self._unenforced.add(model.name)
+        options = provider.parameters(sampling, schema, model)
         given = {name: value for name, value in options.items() if value is not None}
         return Target(self.backend.endpoint, model, given)
 
     def ask(self, requests: Sequence[Request]) -> None:
         """One round: afterwards `answers` has every request's key, or this raises."""
         wait_for(self._ask(requests))
+
+    def confirm(self) -> None:
+        """Raise unless the answers so far are from the model as it was identified."""
+        persist(lambda: wait_for(self._confirmation.confirm()), self._tell)
 
     def expect(self, requests: Iterable[Request]) -> None:
         """Under `fresh`, the first new answer drops the stored answers to all of these.
@@ -73,19 +98,12 @@ class Session:
         if self.fresh:
             self._outdated += [r.key for r in requests if r.key not in self.answers]
 
-    def require_fit(self, requests: Iterable[Request]) -> None:
-        too_long = [r for r in requests if r.key in self._overflows] if self._overflows else []
-        if not too_long:
-            return
-        cases = sorted({request.case_id for request in too_long})
-        model, detail = too_long[0].target.model, self._overflows[too_long[0].key]
-        window = f" of {model.window:,} tokens" if model.window else ""
-        raise ContextTooSmall(
-            f"The context window{window} of {model.name} is too small for "
-            f"{counted(len(cases), 'case')} ({detail}): {', '.join(cases)}. Give the model a "
-            "larger window, lower MaxTokens, or list them in Experiment.ExcludeCases. "
-            "Other answers are kept."
-        )
+    def cost_of(self, requests: Iterable[Request]) -> float | None:
+        """What these answered requests cost, cached or not. None if that is unknown."""
+        costs = [
+            cost_of([self.answers[r.key]], self._prices[r.target.model.name]) for r in requests
+        ]
+        return None if None in costs or not self.llm.prices else sum(filter(None, costs))
 
     def close(self) -> None:
         wait_for(self._close())
@@ -95,17 +113,21 @@ class Session:
         for task in (asking := set(self._asking.values())):
             task.cancel()
         await asyncio.gather(*asking, return_exceptions=True)
+        await self._confirmation.close(SECONDS_TO_CLOSE)
         await self.backend.close()
         self.cache.close()
 
     async def _identify(self, model_id: str | None) -> ServedModel:
         endpoint = self.backend.endpoint
         if not self.offline:
-            model = self._unrecorded[model_id] = await self.backend.identify(model_id)
+            model = self.cache.admit(endpoint, await self.backend.identify(model_id))
         elif last_seen := self.cache.last_model(endpoint, model_id):
             model = last_seen
         else:
             raise Unanswered(f"Nothing is stored for {endpoint} yet. Run once without --offline.")
+        model = model._replace(provider=model.provider or self.llm.provider)
+        if not self.offline:
+            self._unrecorded[model_id] = model
         self._prices[model.name] = price = self.llm.price_of(model.name)
         if self.meter.budget.max_cost is not None and price is None:
             raise InputError(f"Budget.MaxCost: {model.name} has no price. Add it to Prices.")
@@ -119,11 +141,11 @@ class Session:
             raise Unanswered("The run was stopped.")
         missing = {r.key: r for r in requests if not self._is_settled(r.key)}
         if not self.fresh:
-            for key, answer in self.cache.find(missing, any_window=self.offline).items():
+            for key, answer in self.cache.find(missing, self.offline).items():
                 self._accept(missing.pop(key), answer)
         if missing:
             await self._send(list(missing.values()))
-        self.require_fit(requests)
+        self.gaps.require_none(requests)
 
     async def _send(self, requests: list[Request]) -> None:
         if self.offline:
@@ -151,26 +173,29 @@ class Session:
         self.progress.trouble = str(trouble)
 
     def _is_settled(self, key: bytes) -> bool:
-        return key in self.answers or key in self._overflows
+        return key in self.answers or key in self.gaps.found
 
-    def _receive(self, request: Request, outcome: Answer | Overflow) -> None:
+    def _receive(self, request: Request, outcome: Outcome) -> None:
         self.progress.trouble = ""
-        if isinstance(outcome, Overflow):
-            self._overflows[request.key] = outcome.detail
-            return
-        if self.vet:
-            self.vet(outcome)
-        self._accept(request, outcome)
-        if self._outdated:
-            self.cache.forget(self._outdated)
-            self._outdated = []
-        self.cache.store(request, outcome)
-        self.sent.add(request.key)
-        self.meter.charge(outcome, self._prices[request.target.model.name])
+        if not isinstance(outcome, Answer):
+            return self.gaps.add(request, outcome)
+        model = request.target.model
+        if self.vet and (failure := self.vet(outcome)):
+            self.gaps.add(request, failure)
+        else:
+            batch = self._confirmation.batch_for(model)
+            self._accept(request, outcome)
+            if self._outdated:
+                self.cache.forget(self._outdated)
+                self._outdated = []
+            self.cache.store(request, outcome, batch)
+            self.sent.add(request.key)
+        return self.meter.charge(outcome, self._prices[model.name])
 
     def _accept(self, request: Request, answer: Answer) -> None:
-        self._check_model(request.target.model, answer.model)
+        self._answering.check(request.target.model, answer.model)
         self.answers[request.key] = answer
+        self.gaps.note_answer(request)
         self.progress.done += 1
         if self._unrecorded:
             self._record(request.target.model)
@@ -180,27 +205,3 @@ class Session:
         for model_id in [asked for asked, found in self._unrecorded.items() if found == model]:
             self.cache.remember_model(self.backend.endpoint, model_id, model)
             del self._unrecorded[model_id]
-
-    def _check_model(self, asked: ServedModel, answered: str) -> None:
-        if not answered or (known := self.answering.get(asked.name)) == answered:
-            return
-        if not any(is_same_model(name, answered) for name in (asked.name, *asked.aliases)):
-            raise InputError(
-                f"Asked for the model {asked.name}, but {answered} answered. Load the right one "
-                "or correct ModelId. If both names mean one model, set ServedAs to the second."
-            )
-        if known and plain_name(known) != plain_name(answered):
-            raise InputError(
-                f"Some answers for {asked.name} are from {known} and some from {answered}. "
-                "Run with --fresh, so that one model gives them all."
-            )
-        self.answering.setdefault(asked.name, answered)
-
-
-def _response_format(kind: str, schema: dict[str, Any]) -> dict[str, Any] | None:
-    if kind != "json_schema":
-        return None if kind == "none" else {"type": kind}
-    # OpenAI refuses strict mode for any other schema.
-    is_closed = schema.get("additionalProperties") is False
-    is_strict = is_closed and set(schema.get("required", ())) == set(schema.get("properties", ()))
-    return {"type": kind, kind: {"name": "answer", "strict": is_strict, "schema": schema}}

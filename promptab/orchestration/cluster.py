@@ -13,7 +13,7 @@ from promptab.errors import InputError, PromptabError, Unanswered
 from promptab.inputs.addresses import is_loopback
 from promptab.inputs.project import Project, build_settings
 from promptab.inputs.settings import Llm
-from promptab.model.calls import Answer, Backend, Deliver, Overflow, Request, ServedModel
+from promptab.model.calls import Backend, Deliver, Outcome, Request, ServedModel
 from promptab.model.loop import wait_for
 from promptab.model.patience import persist
 from promptab.model.server import Server
@@ -33,7 +33,7 @@ _LOCAL = {
 
 
 class _Returned(NamedTuple):
-    outcomes: dict[bytes, Answer | Overflow]
+    outcomes: dict[bytes, Outcome]
     slots: int
     error: PromptabError | None
 
@@ -63,6 +63,8 @@ def dask_backend(project: Project, address: str) -> Iterator[Backend]:
 
 
 class _Cluster(Backend):
+    may_change = True
+
     def __init__(self, llm: Llm, client: Any) -> None:
         self.endpoint = llm.address
         self._client = client
@@ -73,7 +75,7 @@ class _Cluster(Backend):
         # Dask's plain TCP is readable on the way, so distant workers use a key of their own.
         self._carries_key = all(map(is_loopback, [client.scheduler.address, *threads]))
         self._turns: dict[int, asyncio.Semaphore] = {}
-        self._slots = llm.server.least_slots
+        self._slots = 1
         self._stopped: PromptabError | None = None
 
     async def identify(self, model_id: str | None) -> ServedModel:
@@ -144,7 +146,7 @@ class _Job:
         key = self.llm.api_key or build_settings({}, "a worker", live=True).llm.api_key
         server = Server(self.llm.model_copy(update={"api_key": key}))
         server.pacer.slots = self.slots
-        outcomes: dict[bytes, Answer | Overflow] = {}
+        outcomes: dict[bytes, Outcome] = {}
 
         def ask() -> None:
             missing = [request for request in self.requests if request.key not in outcomes]

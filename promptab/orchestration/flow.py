@@ -1,7 +1,7 @@
 """The evaluate flow, and the parts that the nightly and commit flows are made of."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,6 +16,7 @@ from prefect.task_runners import ThreadPoolTaskRunner
 from prefect.utilities.annotations import opaque
 
 from promptab.inputs.project import DEFAULT_CONFIG, Project
+from promptab.model.gaps import CaseError
 from promptab.model.meter import Progress
 from promptab.orchestration import tasks
 from promptab.orchestration.artifacts import progress_artifact
@@ -134,7 +135,10 @@ def _invoke_model(
         )
         invoked.extend(futures)
         futures.wait()
-        futures.result()
+        for future in futures:
+            # Any other error ends the run, and must not hide behind one of these.
+            with suppress(CaseError):
+                future.result()
 
     evaluation.collect(invoke)
     return invoked

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from promptab.decision.statistics import smallest_detectable
@@ -15,6 +16,7 @@ from promptab.inputs.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
 from promptab.inputs.settings import Sampling
 from promptab.inputs.variants import opening_keys
+from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.scoring.call import Call
 from promptab.scoring.judge import questions_for
@@ -65,7 +67,8 @@ def _stored_answers(experiment: Experiment) -> int:
         with suppress(Unanswered):
             evaluation.ask(calls)
 
-    with Evaluation(experiment, Options(offline=True)) as evaluation:
+    open_cache = partial(Cache, experiment.project.state_directory / CACHE_FILE, is_read_only=True)
+    with Evaluation(experiment, Options(offline=True, open_cache=open_cache)) as evaluation:
         evaluation.collect(look_up)
     return len(evaluation.model.answers)
 

@@ -12,14 +12,22 @@ from promptab.errors import InputError, Unanswered
 from promptab.inputs.contract import Contract
 from promptab.inputs.experiment import Experiment, Trigger
 from promptab.inputs.settings import Llm
-from promptab.model.cache import Cache
+from promptab.model.cache import CACHE_FILE, Cache
 from promptab.model.calls import Answer, Backend, Request, Target
+from promptab.model.gaps import CaseError
 from promptab.model.meter import Meter, Progress
 from promptab.model.mock import Mock
 from promptab.model.patience import persist
-from promptab.model.session import ContextTooSmall, Session
+from promptab.model.providers import provider_named
+from promptab.model.session import Session
 from promptab.scoring.call import Call, grouped
-from promptab.scoring.judge import VERDICT, judge_messages, questions_for, read_verdict
+from promptab.scoring.judge import (
+    VERDICT,
+    judge_messages,
+    lacks_verdict,
+    questions_for,
+    read_verdict,
+)
 from promptab.scoring.reading import Unreadable, read_answer, text_of
 from promptab.scoring.score import score
 from promptab.store.records import state_folder
@@ -36,6 +44,8 @@ class Options:
     # Stands in for the model that the settings name.
     backend: Backend | None = None
     progress: Progress = field(default_factory=Progress)
+    # Stands in for the project's cache.
+    open_cache: Callable[[], Cache] | None = None
 
     def __post_init__(self) -> None:
         if self.fresh and self.offline:
@@ -56,13 +66,18 @@ class Evaluation:
         self.failure: Unanswered | None = None
         self._cleanup = ExitStack()
         self._paid: set[bytes] = set()
+        self._judge_requests: list[Request] = []
         settings = experiment.project.settings
         self._meter = Meter(settings.budget)
         self.model = self._open("Llm", settings.llm, experiment.contract, options.backend)
         self.model.progress = options.progress
         self.judge = self._open("Judge", settings.judge, VERDICT) if settings.judge else None
         if self.judge:
-            self.judge.vet = read_verdict
+            self.judge.vet = lacks_verdict
+
+    @property
+    def remarks(self) -> list[str]:
+        return [*self.model.remarks, *(self.judge.remarks if self.judge else [])]
 
     def __enter__(self) -> Self:
         return self
@@ -79,7 +94,6 @@ class Evaluation:
             self._invoke_by_model(invoke, self.calls)
         except Unanswered as failure:
             self.failure = failure
-        self._raise_overflow()
 
     def ask(self, calls: Sequence[Call]) -> None:
         """One round of asking for what is still missing."""
@@ -89,8 +103,12 @@ class Evaluation:
         persist(lambda: self.ask(calls))
 
     def score(self) -> None:
+        """Score what was answered. If anything was not, `failure` then says why."""
         try:
             self._score(self.calls)
+            self.model.gaps.require_none((call.request for call in self.calls), is_final=True)
+            if self.judge:
+                self.judge.gaps.require_none(self._judge_requests, is_final=True)
         except Unanswered as failure:
             self.failure = self.failure or failure
 
@@ -98,14 +116,17 @@ class Evaluation:
         self, section: str, llm: Llm, contract: Contract, backend: Backend | None = None
     ) -> Session:
         project, options = self.experiment.project, self.options
-        cache = Cache(state_folder(project) / "answers.sqlite")
+        open_cache = options.open_cache or (lambda: Cache(state_folder(project) / CACHE_FILE))
         if backend is None and project.is_mock:
             backend = Mock(contract)
         elif backend is None:
             from promptab.model.server import Server
 
             backend = Server(llm, section)
-        session = Session(backend, llm, cache, self._meter, options.fresh, options.offline)
+        subject = "The judge" if section == "Judge" else "The model"
+        session = Session(
+            backend, llm, open_cache(), self._meter, subject, options.fresh, options.offline
+        )
         self._cleanup.callback(session.close)
         return session
 
@@ -130,18 +151,16 @@ class Evaluation:
 
     def _invoke_by_model(self, invoke: Invoke, calls: Sequence[Call]) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""
-        if not self.model.llm.server.keeps_many_prefixes:
-            calls = sorted(calls, key=lambda call: call.variant.id)
+        providers = (provider_named(target.model.provider) for target in self.targets.values())
+        if not all(provider.keeps_many_prefixes for provider in providers):
+            calls = sorted(calls, key=_variant_of)
         unasked = (call for call in calls if call.answer is None)
         # Offline, a miss for one model must not hide what is stored for the next.
         by_model = grouped(unasked, lambda c: "" if self.options.offline else _model_of(c))
         for together in by_model.values():
-            with suppress(ContextTooSmall):
+            with suppress(CaseError):
                 invoke(together)
-        self._raise_overflow()
-
-    def _raise_overflow(self) -> None:
-        self.model.require_fit(call.request for call in self.calls)
+            self.model.confirm()
 
     def _race(self, invoke: Invoke) -> None:
         from promptab.decision.racing import CASES_PER_LOOK, Race
@@ -151,7 +170,7 @@ class Evaluation:
         order = sorted(by_case)
         random.Random(self.experiment.project.settings.experiment.race_seed).shuffle(order)
         racers = [variant.id for variant in lineup.variants if variant.role == "variant"]
-        race = Race(racers, len(order), protected=[lineup.champion] if lineup.champion else [])
+        race = Race(racers, len(order), protected=lineup.protected)
         for start in range(0, len(order), CASES_PER_LOOK):
             if not race.is_open:
                 break
@@ -159,8 +178,10 @@ class Evaluation:
             calls = [call for call in some if call.variant.id in race.running]
             self._invoke_by_model(invoke, calls)
             self._score(calls)
+            unscored = {call.case.id for call in calls if not call.score}
+            by_variant = grouped((c for c in calls if c.case.id not in unscored), _variant_of)
             running = len(race.running)
-            race.look({v: _shares(of) for v, of in grouped(calls, lambda c: c.variant.id).items()})
+            race.look({variant: _shares(by_variant[variant]) for variant in race.running})
             if len(race.running) < running:
                 dropped = set(racers).difference(race.running)
                 self.calls = [c for c in self.calls if c.score or c.variant.id not in dropped]
@@ -178,18 +199,22 @@ class Evaluation:
             for call, answer in answered:
                 call.score = score(answer, call.case, contract, {})
         elif not self.failure:
-            all_verdicts = self._ask_judge(self.judge, answered)
-            for (call, answer), verdicts in zip(answered, all_verdicts, strict=True):
-                call.score = score(answer, call.case, contract, verdicts)
+            self._score_with_judge(self.judge, answered)
 
-    def _ask_judge(
-        self, judge: Session, answered: Sequence[tuple[Call, Answer]]
-    ) -> list[dict[str, bool]]:
+    def _score_with_judge(self, judge: Session, answered: Sequence[tuple[Call, Answer]]) -> None:
         asked = [self._questions(judge, call, answer) for call, answer in answered]
         requests = [request for each in asked for request in each.values()]
+        self._judge_requests += requests
         judge.expect(requests)
-        persist(lambda: judge.ask(requests))
-        return [{q: read_verdict(judge.answers[r.key]) for q, r in each.items()} for each in asked]
+        with suppress(CaseError):
+            persist(lambda: judge.ask(requests))
+        judge.confirm()
+        for (call, answer), each in zip(answered, asked, strict=True):
+            replies = {q: reply for q, r in each.items() if (reply := judge.answers.get(r.key))}
+            if len(replies) == len(each):
+                verdicts = {question: read_verdict(reply) for question, reply in replies.items()}
+                call.judge_cost = judge.cost_of(each.values())
+                call.score = score(answer, call.case, self.experiment.contract, verdicts)
 
     def _questions(self, judge: Session, call: Call, answer: Answer) -> dict[str, Request]:
         contract, case = self.experiment.contract, call.case
@@ -203,6 +228,10 @@ class Evaluation:
             messages = judge_messages(question, case, text)
             requests[question] = self.judge_target.request(*messages, case.id)
         return requests
+
+
+def _variant_of(call: Call) -> str:
+    return call.variant.id
 
 
 def _model_of(call: Call) -> str:

@@ -18,6 +18,8 @@ class Call:
     request: Request
     answer: Answer | None = None
     is_cached: bool = False
+    # None where there is no judge, or its price or its token counts are unknown.
+    judge_cost: float | None = None
     score: Score | None = None
 
 

@@ -2,10 +2,9 @@
 
 import json
 
-from promptab.errors import Unanswered
 from promptab.inputs.cases import Case, Message
 from promptab.inputs.contract import Contract, object_of
-from promptab.model.calls import Answer
+from promptab.model.calls import Answer, Failure
 from promptab.scoring.reading import Unreadable, read_answer
 
 VERDICT = Contract(object_of({"verdict": {"enum": ["yes", "no"]}}))
@@ -31,10 +30,13 @@ def judge_messages(question: str, case: Case, text: str) -> tuple[str, tuple[Mes
 
 
 def read_verdict(answer: Answer) -> bool:
+    return bool(read_answer(answer, VERDICT)["verdict"] == "yes")
+
+
+def lacks_verdict(answer: Answer) -> Failure | None:
     try:
-        return bool(read_answer(answer, VERDICT)["verdict"] == "yes")
+        read_verdict(answer)
     except Unreadable as fault:
-        raise Unanswered(
-            f"The judge gave no verdict ({fault.note}). Choose another Judge.ModelId, "
-            "or set Judge.ResponseFormat to json_schema."
-        ) from None
+        remedy = "Choose another Judge.ModelId, set Judge.ResponseFormat to json_schema"
+        return Failure(f"it gave no verdict ({fault.note})", remedy)
+    return None

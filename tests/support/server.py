@@ -18,6 +18,10 @@ def completion(content, finish_reason="stop", model="standin", usage=None, **mes
     return 200, document | {"usage": usage or {"prompt_tokens": 500, "completion_tokens": 20}}, {}
 
 
+def error(status, message, headers=None, **fields):
+    return status, {"error": {"message": message, **fields}}, headers or {}
+
+
 class Server(Model):
     """`script(body)` may return an answer's text, a whole reply, or None for the usual one.
 
@@ -44,6 +48,10 @@ class Server(Model):
         vars(self.flags).update(flags)
         if "slots" in flags:
             self.slots = asyncio.Semaphore(flags["slots"])
+
+    def list_models(self, *names):
+        """With no facts about them, so that their weights cannot be known."""
+        self.pages["/v1/models"] = {"data": [{"id": name} for name in names]}
 
     def reply_first(self, *replies):
         """Give these replies to the next requests, and the usual ones after them."""

@@ -1,0 +1,98 @@
+"""Telling a server that is down from a few cases that it cannot answer."""
+
+import time
+from dataclasses import dataclass
+
+from promptab.model.calls import Request
+from promptab.model.faults import MOST_STRIKES, Busy, Fault, TimedOut
+
+# Loading a model or waiting out a rate limit may take this many times `OutageSeconds`.
+PATIENCE_WHEN_BUSY = 5
+# A server may go on with a call that timed out, so the next is given this many timeouts.
+PATIENCE_WHEN_BLOCKED = 4
+TRIES_BEFORE_GIVING_UP = 3
+
+
+@dataclass(slots=True)
+class History:
+    """The faults that one request has met."""
+
+    answers_before_first: int
+    answers_before_last: int = -1
+    tries: int = 0
+    strikes: int = 0
+    is_slow: bool = False
+
+
+class Outage:
+    """The faults since the last answer, and each request's own."""
+
+    def __init__(self, limit: float) -> None:
+        self.is_too_long = False
+        # Those that were not a request to wait.
+        self.failures = 0
+        self.cases: set[str] = set()
+        self.histories: dict[bytes, History] = {}
+        self._limit = limit
+        self._answers = 0
+        self._answered_at = time.monotonic()
+        self._began_at: dict[bool, float] = {}
+        self._is_blocked = False
+
+    @property
+    def is_silent_too_long(self) -> bool:
+        return time.monotonic() - self._answered_at >= self._limit
+
+    def patience_for(self, request: Request) -> int:
+        """How many timeouts to allow a request that is sent now."""
+        history = self.histories.get(request.key) if self._is_blocked else None
+        return (
+            PATIENCE_WHEN_BLOCKED if self._is_blocked and not (history and history.is_slow) else 1
+        )
+
+    def note_answer(self) -> None:
+        self._answers += 1
+        self._answered_at = time.monotonic()
+        if self._began_at:
+            self.failures, self.is_too_long, self._is_blocked = 0, False, False
+            self.cases.clear()
+            self._began_at.clear()
+
+    def note_fault(self, fault: Fault) -> None:
+        """Each kind has its own clock, so one 500 after minutes of loading does not end a run."""
+        is_busy = isinstance(fault, Busy)
+        self.failures += not is_busy
+        if is_busy in self._began_at:
+            limit = self._limit * (PATIENCE_WHEN_BUSY if is_busy else 1)
+            self.is_too_long = time.monotonic() - self._began_at[is_busy] >= limit
+        else:
+            self._began_at[is_busy] = time.monotonic()
+
+    def note_failed_call(self, fault: Fault, request: Request, patience: int) -> History:
+        self.note_fault(fault)
+        history = self.histories.setdefault(request.key, History(self._answers))
+        if isinstance(fault, TimedOut):
+            # The first to time out is the slow one. The others were waiting behind it.
+            history.is_slow |= not self._is_blocked
+            is_its_own, self._is_blocked = history.is_slow or patience > 1, True
+        else:
+            # While nothing is answered, the fault is the server's and not this request's.
+            is_its_own = history.answers_before_last != self._answers or history.strikes > 2
+        history.tries += 1
+        history.strikes += fault.strikes * is_its_own
+        history.answers_before_last = self._answers
+        # A case that fails while others are answered says nothing about the server.
+        is_suspect = fault.strikes and self.has_answered_since(history)
+        if not is_suspect and (is_its_own or not isinstance(fault, TimedOut)):
+            self.cases.add(request.case_id)
+        return history
+
+    def has_answered_since(self, history: History) -> bool:
+        return self._answers > history.answers_before_first
+
+    def is_server_down(self, fault: Fault) -> bool:
+        return self.is_too_long and len(self.cases) >= fault.cases_for_outage
+
+    def is_hopeless(self, history: History) -> bool:
+        has_waited = self.is_too_long and history.tries >= TRIES_BEFORE_GIVING_UP
+        return has_waited or history.strikes >= MOST_STRIKES

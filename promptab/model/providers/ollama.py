@@ -1,0 +1,73 @@
+"""Ollama, which cuts a request to its context window and does not say so."""
+
+from typing import Any
+
+from promptab.model.calls import Answer, Overflow, Request
+from promptab.model.providers.base import Api, Description, Provider, find_named
+from promptab.model.reply import as_count, objects
+from promptab.model.truncation import size_in_bytes
+
+# Ollama's smallest default, for when the model is not loaded.
+DEFAULT_WINDOW = 4096
+# More than any chat template adds: in all, and for each message.
+TEMPLATE_TOKENS, TOKENS_PER_TURN = 256, 16
+# A request of one turn is cut to the window, or by some versions to half of it.
+LEAST_SHARE_KEPT = 0.45
+
+
+class Ollama(Provider):
+    messages = {
+        "malformed": "error parsing tool call|token repeat limit",
+        "unknown_model": "^model .{0,200} not found",
+        "overflow": "input length exceeds|longer than the context length",
+    }
+    keeps_many_prefixes = False
+    enforces_any_schema = True
+
+    async def is_at(self, api: Api) -> bool:
+        return any("digest" in model for model in await _models(api, "/api/tags"))
+
+    async def describe(self, api: Api, name: str, entry: dict[str, Any]) -> Description:
+        digest = find_named(await _models(api, "/api/tags"), "name", name).get("digest")
+        facts = Description.of_entry(entry).facts | {"digest": digest}
+        return Description(facts, bool(digest) and not _is_remote(name), await _window(api, name))
+
+    def may_have_cut(self, request: Request, answer: Answer) -> bool:
+        window, messages = answer.window or DEFAULT_WINDOW, request.messages
+        # No token is shorter than a byte.
+        most = sum(size_in_bytes(message["content"]) + TOKENS_PER_TURN for message in messages)
+        if most + TEMPLATE_TOKENS < window or _is_remote(request.target.model.name):
+            return False
+        # Earlier turns are dropped whole, which can leave any count.
+        return len(messages) > 2 or (answer.prompt_tokens or window) >= window * LEAST_SHARE_KEPT
+
+    async def check_fit(self, api: Api, request: Request, answer: Answer) -> Answer | Overflow:
+        name, read = request.target.model.name, answer.prompt_tokens or 0
+        answer = answer._replace(window=await _window(api, name))
+        if not self.may_have_cut(request, answer):
+            return answer
+        # Only Ollama's own endpoint can be told not to cut. It has the prompt cached by now.
+        whole = {"truncate": False, "stream": False, "options": {"num_predict": 1}}
+        reply = await api.post("/api/chat", {"model": name, "messages": request.messages, **whole})
+        is_refused = reply.is_error and self.cause_of(reply.error) == "overflow"
+        # Older versions cannot be told, but a count of the whole window gives them away.
+        if is_refused or (answer.window and read >= answer.window):
+            window = f" to its window of {answer.window:,} tokens" if answer.window else ""
+            return Overflow(f"Ollama cut the request{window}")
+        return answer
+
+
+async def _models(api: Api, path: str) -> list[dict[str, Any]]:
+    return objects((await api.get(path)).get("models"))
+
+
+async def _window(api: Api, name: str) -> int | None:
+    """Known only while the model is loaded."""
+    return as_count(find_named(await _models(api, "/api/ps"), "name", name).get("context_length"))
+
+
+def _is_remote(name: str) -> bool:
+    return name.endswith(("-cloud", ":cloud"))
+
+
+PROVIDER = Ollama()
