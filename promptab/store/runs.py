@@ -116,11 +116,9 @@ class Run:
 
     @contextmanager
     def _reading(self, table: Table) -> Iterator[Path]:
-        from promptab.store.tables import read_version
-
         path = self._path(table)
         try:
-            _verify(path, lambda: read_version(path) == "1")
+            _verify(path, self.summary.version)
             yield path
         except (OSError, ValueError) as error:
             raise StorageError(f"{shown(path)}: missing or damaged. {_IF_DAMAGED}.") from error
@@ -129,17 +127,17 @@ class Run:
 def _read_summary(path: Path) -> Summary:
     try:
         summary = read_record(Summary, WorkTree(), path, _IF_DAMAGED)
-        _verify(path, lambda: summary.version == 1)
+        _verify(path, summary.version)
     except (InputError, OSError) as error:
         raise StorageError(f"{shown(path)}: missing or damaged. {_IF_DAMAGED}.") from error
     return summary
 
 
-def _verify(path: Path, is_version_1: Callable[[], bool]) -> None:
+def _verify(path: Path, version: int) -> None:
     """Raise if a run's file has changed. Only version 1 was stored without checksums."""
     checksums = path.with_name(CHECKSUMS)
     if not checksums.exists():
-        if not is_version_1():
+        if version > 1:
             raise StorageError(f"{shown(checksums)}: missing. {_IF_DAMAGED}.")
     elif not matches_checksum(path):
         raise StorageError(f"{shown(path)}: damaged (it fails its checksum). {_IF_DAMAGED}.")

@@ -97,11 +97,6 @@ def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]
             yield from file.read_row_group(group, columns).to_pylist()
 
 
-def read_version(path: Path) -> str:
-    metadata = pyarrow.parquet.read_schema(path).metadata or {}
-    return str(metadata.get(b"promptab_version", b"").decode())
-
-
 def _each(prefix: str, names: Iterable[str], kind: Any) -> dict[str, Any]:
     return {f"{prefix}_{name}": kind for name in names}
 
