@@ -126,3 +126,36 @@ print(promptab.evaluate(**{EXPERIMENT}, model=promptab.Application(bound, "1")).
     sent = [subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": s}) for s in "12"]
     assert list(map(int, sent)) == [1, 0]
     assert not any(b"maple" in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())
+
+
+MANY = [{"Id": f"C-{n:02}", "UserMessage": str(n), "ExpectedAnswer": "a"} for n in range(60)]
+
+
+@pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError, None])
+def test_cases_that_fail_or_hang_are_named_and_the_rest_are_answered(error):
+    async def answer(messages):
+        if messages[-1]["content"] in ("0", "31"):
+            if error:
+                raise error
+            await asyncio.Event().wait()
+        return "a"
+
+    model = promptab.Application(answer, concurrency=1, timeout_seconds=1)
+    run = promptab.evaluate(**EXPERIMENT | {"cases": MANY}, model=model)
+    assert [row["case_id"] for row in run.rows("results") if not row["passed"]] == ["C-00", "C-31"]
+    assert run.summary.status == "incomplete" and "C-00" in run.verdict and "C-31" in run.verdict
+
+
+@pytest.mark.parametrize(("every", "calls"), [(1, 12), (2, 60)])
+def test_only_a_dozen_failures_in_a_row_stop_the_run(every, calls):
+    seen = []
+
+    async def answer(messages):
+        seen.append(messages)
+        if len(seen) % every == 0:
+            raise ConnectionError("the index is down")
+        return "a"
+
+    model = promptab.Application(answer, concurrency=1)
+    run = promptab.evaluate(**EXPERIMENT | {"cases": MANY}, model=model)
+    assert len(seen) == calls and "the index is down" in run.verdict

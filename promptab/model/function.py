@@ -9,11 +9,12 @@ from typing import Any
 
 from promptab.errors import InputError, Unanswered
 from promptab.inputs.cases import Message
-from promptab.model.calls import Answer, Backend, Deliver, Request, ServedModel
+from promptab.model.calls import Answer, Backend, Deliver, Failure, Request, ServedModel
 from promptab.model.fingerprint import fingerprint
 from promptab.text import excerpt, storable
 
 ModelFunction = Callable[[list[Message]], Coroutine[Any, Any, str]]
+MOST_FAILURES_IN_A_ROW = 12
 
 
 @dataclass
@@ -40,6 +41,7 @@ class Application(Backend):
         if self.concurrency < 1:
             raise InputError("concurrency must be 1 or more.")
         self._slots = asyncio.Semaphore(self.concurrency)
+        self._failing_cases: set[str] = set()
         # Read once for a run, since the function's state may change as it answers.
         state = fingerprint(self.function) if self.version else uuid.uuid4().hex
         self._revision = " ".join(str(part) for part in (self.version, state) if part)
@@ -51,21 +53,34 @@ class Application(Backend):
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         waiting = iter(requests)
-        failures: list[Exception] = []
+        errors: list[Exception] = []
 
         async def work() -> None:
-            while not failures and (request := next(waiting, None)):
+            while not errors and (request := next(waiting, None)):
                 try:
                     async with self._slots:
-                        deliver(request, await self._call(request))
+                        outcome = await self._call(request)
+                    deliver(request, outcome)
+                    self._stop_if_down(request, outcome)
                 except Exception as error:
-                    failures.append(error)
+                    errors.append(error)
 
         await asyncio.gather(*[work() for _ in range(min(self.concurrency, len(requests)))])
-        if failures:
-            raise failures[0]
+        if errors:
+            raise errors[0]
 
-    async def _call(self, request: Request) -> Answer:
+    def _stop_if_down(self, request: Request, outcome: Answer | Failure) -> None:
+        if isinstance(outcome, Answer):
+            self._failing_cases.clear()
+            return
+        self._failing_cases.add(request.case_id)
+        if len(self._failing_cases) >= MOST_FAILURES_IN_A_ROW:
+            raise Unanswered(
+                f"The model function failed on {MOST_FAILURES_IN_A_ROW} cases in a row, last on "
+                f"{request.case_id}: {outcome.detail}. {outcome.remedy}."
+            )
+
+    async def _call(self, request: Request) -> Answer | Failure:
         began, deadline = time.perf_counter(), asyncio.timeout(self.timeout_seconds)
         try:
             call = self.function([dict(message) for message in request.messages])
@@ -77,10 +92,14 @@ class Application(Backend):
                 text = await asyncio.wrap_future(work)
         except InputError:
             raise
-        except Exception as error:
-            late = f"no answer within timeout_seconds ({self.timeout_seconds:g})"
-            said = late if deadline.expired() else excerpt(repr(error), 300)
-            raise Unanswered(f"The model function failed on {request.case_id}: {said}.") from error
+        except (Exception, asyncio.CancelledError) as error:
+            # A cancellation that nobody asked of this task came from within the function.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            if deadline.expired():
+                late = f"no answer within timeout_seconds ({self.timeout_seconds:g})"
+                return Failure(late, "Raise timeout_seconds")
+            return Failure(excerpt(repr(error), 300), "Fix the model function")
         if not isinstance(text, str):
             raise InputError(f"The model function must return text, not {type(text).__name__}.")
         return Answer(storable(text), latency_ms=(time.perf_counter() - began) * 1000)
