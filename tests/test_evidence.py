@@ -205,6 +205,15 @@ def test_a_model_that_got_worse_unannounced_is_not_renewed(project, known):
     assert promote(project, "--variant", "v1", *FORCE)["basis"] == "forced"
 
 
+def test_an_unannounced_loss_and_an_edit_are_added_up(project, known):
+    known.sizes["big"] = None
+    crown(project, v1="Triage.")
+    known.loses["big"] = set(range(4))
+    assert reasons(run(project, "--fresh", v1="miss=4-8")) == (
+        "v1: shown worse than the champion's recorded outcomes (8 broken, 0 fixed)"
+    )
+
+
 def test_noise_does_not_block_a_renewal(project, known):
     known.sizes["big"], known.loses["big"] = None, {0, 1}
     crown(project, v1="Triage.")

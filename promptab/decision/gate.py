@@ -39,12 +39,14 @@ def losses(summary: Summary) -> Iterator[str]:
         yield f"{found.variant}: shown worse than the champion {found.baseline} {_counts(found)}"
     since = summary.since_promotion
     # A night with no visible change is judged by its drift, at a level made for many nights.
-    if since and (since.model_changes or (since.has_dropped and summary.trigger != "nightly")):
+    if since and (
+        since.model_changes or not (since.scoring_changes or summary.trigger == "nightly")
+    ):
         reasons = [
             f"{found.variant}: shown worse than the champion's recorded outcomes {_counts(found)}"
             for found in _shown_worse(since.comparisons, summary)
         ]
-        if reasons:
+        if reasons and since.compares_with_record:
             reasons[-1] += f". {since.explanation.removesuffix('.')}"
         yield from reasons
 

@@ -41,6 +41,13 @@ def since_promotion(
     scoring = scoring_changes(champion, evidence)
     # Under other scoring, a lower figure says nothing about the model.
     has_dropped = not (changes or scoring) and any(c.verdict == "worse" for c in own)
+    if not (changes or has_dropped):
+        # A loss in the champion and one in an edit may each be too small to show alone.
+        unclear = {c.variant for c in summary.comparisons if c.verdict == "inconclusive"}
+        suspects = unclear & summary.gated if not scoring and any(c.broken for c in own) else set()
+        comparisons = own + [
+            c for c in comparisons if c.variant in suspects and c.verdict == "worse"
+        ]
     return SincePromotion(
         ran_as=ran_as,
         model_changes=changes,
@@ -48,7 +55,7 @@ def since_promotion(
         has_dropped=has_dropped,
         cases_changed=summary.dataset_hash != champion.dataset_hash,
         dropped_cases=judged.dropped,
-        comparisons=comparisons if changes or has_dropped else own,
+        comparisons=comparisons,
     )
 
 
