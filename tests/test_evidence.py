@@ -12,7 +12,7 @@ import promptab
 from promptab.inputs.project import open_project
 from promptab.pipeline.direct import run_direct
 from promptab.pipeline.evaluation import Evaluation, Options
-from promptab.pipeline.loading import load_experiment, load_lineup
+from promptab.pipeline.loading import load_experiment
 from tests.support.known import RECORD, Known, crown, numbered, promote, refusal, run, set_up
 from tests.support.server import completion
 
@@ -95,8 +95,7 @@ def test_many_drafts_do_not_hide_a_loss_and_still_count_against_a_gain(project):
 
 def test_the_champion_and_its_edited_file_are_protected_in_a_race(project):
     crown(project, v1="Triage.")
-    project.write("prompts/v1.txt", "miss=0-50")
-    assert load_lineup(open_project(project.root)).protected == ["v1@champion", "v1"]
+    assert reasons(run(project, "--race", v1="miss=0-50", v2="Fine.")).startswith("v1: shown worse")
 
 
 # A changed model
