@@ -122,7 +122,7 @@ def test_every_format_carries_its_version_and_no_absolute_path(project):
         schema = pyarrow.parquet.read_schema(run.folder / f"{table}.parquet")
         assert schema.metadata[b"promptab_version"] == b"2"
     with contextlib.closing(sqlite3.connect(project.root / ".promptab/answers.sqlite")) as cache:
-        assert cache.execute("PRAGMA user_version").fetchone() == (1,)
+        assert cache.execute("PRAGMA user_version").fetchone() == (2,)
 
 
 def test_state_of_a_newer_version_is_refused(project, old):
