@@ -1,6 +1,7 @@
 """promptab on a real llama.cpp server, with one model and as a router."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -74,6 +75,19 @@ def test_other_weights_of_the_same_name_and_size_are_asked_again(project, llama,
         llama.start("--model", served)
         assert calls(project.run()) == ALL_SENT
         llama.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows which file a server holds.")
+def test_a_file_replaced_under_the_server_is_refused_until_a_restart(project, llama, models):
+    served = shutil.copyfile(models / "smol.gguf", llama.home / "model.gguf")
+    # A relative path is reported as it was given, so promptab has to find the file.
+    llama.start("--model", served.name)
+    assert calls(project.run()) == ALL_SENT
+
+    shutil.copyfile(models / "other.gguf", llama.home / "download").replace(served)
+    assert "Restart the server" in error(project.run())
+    llama.start("--model", served.name)
+    assert calls(project.run()) == ALL_SENT
 
 
 def test_a_restart_with_other_sampling_is_asked_again(project, llama, smol):

@@ -48,6 +48,12 @@ def test_overflows_are_asked_again_once_the_window_is_raised(project, ollama):
     assert set(results(done).query(f"prompt_tokens > {WINDOW}").case_id) == set(TOO_LONG)
 
 
+def test_overflows_are_named_when_the_provider_is_given_as_compatible(project):
+    project.configure(Llm={"Provider": "compatible"})
+    write_cases(project, SHORT | TOO_LONG)
+    assert overflowed(project.run()) == set(TOO_LONG)
+
+
 def test_a_log_many_times_the_window_is_an_overflow(project):
     log = TOO_LONG["long-log"]["UserMessage"] * 10
     write_cases(project, SHORT | {"long-log": {"UserMessage": log}})
