@@ -72,8 +72,16 @@ def test_an_error_that_cannot_be_printed_keeps_its_exit_code(project):
         f"exec({CTRL_C!r})",
     ],
 )
-def test_a_signal_during_the_first_imports_exits_130(project, statement):
+@pytest.mark.parametrize("moment", ["import cyclopts.core", "open appsettings.json"])
+def test_a_signal_during_start_up_exits_130(project, moment, statement):
     project.workload()
+    done = injected(project, moment, statement, "run", "--direct")
+    assert done == (130, "", f"{INTERRUPTED}\n")
+
+
+def test_a_library_that_catches_everything_in_an_import_loses_no_signal(project):
+    project.workload()
+    statement = f"exec('try: {CTRL_C}\\nexcept BaseException: pass')"
     done = injected(project, "import cyclopts.core", statement, "run", "--direct")
     assert done == (130, "", f"{INTERRUPTED}\n")
 

@@ -60,6 +60,7 @@ def test_the_embedded_server_needs_a_password_and_ctrl_c_ends_it_keeping_the_ans
         _, err = process.communicate(timeout=60)
     assert reply.status_code == 401
     assert (process.returncode, "Traceback" in err) == (130, False)
+    assert err.endswith("The answers so far are kept.\n")
     assert processes_in(project.root) == []
     server.set(latency_ms=0)
     done = project.run()

@@ -18,15 +18,15 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    code = None
-    # A signal may also come just before the command, or while its ending is being printed.
-    with suppress(KeyboardInterrupt):
+    try:
         signals.raise_on_signal()
         _prepare_process()
         code = run_command(sys.argv[1:])
-    if code is None:
+        signals.exit_on_signal(code)
+    except KeyboardInterrupt:
+        # The signal came just before the command, or while its ending was being printed.
+        signals.exit_on_signal(INTERRUPTED)
         code = _interrupted()
-    signals.exit_on_signal(code)
     gc.freeze()
     sys.exit(code)
 
@@ -39,7 +39,7 @@ def run_command(arguments: list[str]) -> int:
         code = dispatch(arguments)
         sys.stdout.flush()
     except BaseException as error:
-        # Python and libraries turn some interrupts into other errors, such as ImportError.
+        # Python and libraries turn some interrupts into other errors.
         if isinstance(error, KeyboardInterrupt) or signals.received:
             return _interrupted()
         return _failed(error)

@@ -50,14 +50,17 @@ def run_here(
             dask=dask,
             return_state=True,
         )
-        EventsWorker.drain_all(timeout=SECONDS_TO_RECORD)
-        APILogWorker.drain_all(timeout=SECONDS_TO_RECORD)
+        _send_records(SECONDS_TO_RECORD)
         # A failed gate or an outage is the run's own verdict, which its report gives.
         is_verdict = state.is_completed() or isinstance(error_of(state), Refused | Unanswered)
         if not (watcher.run and is_verdict):
             return cast(Run, state.result())
         if is_embedded:
             _await_record(state)
+    except KeyboardInterrupt:
+        # Now, since the embedded server is gone by the time that Python exits.
+        _send_records(SECONDS_TO_EXIT)
+        raise
     except (PrefectException, RuntimeError, httpx.HTTPError) as error:
         if not is_from_prefect(error):
             raise
@@ -70,6 +73,11 @@ def run_here(
         stored = "The run is stored: see `promptab report`" if watcher.run else "Try --direct"
         raise PromptabError(f"Prefect could not run the flow ({error}). {stored}.") from error
     return watcher.run
+
+
+def _send_records(seconds: float) -> None:
+    EventsWorker.drain_all(timeout=seconds)
+    APILogWorker.drain_all(timeout=seconds)
 
 
 def _is_login_refused(error: BaseException | None) -> bool:
