@@ -1,5 +1,6 @@
 """No answer is paid for twice, and none is reused once it could differ."""
 
+import random
 import sqlite3
 from contextlib import closing
 
@@ -200,3 +201,46 @@ def test_a_plain_run_finishes_an_interrupted_fresh_one_with_no_old_answer(projec
     project.configure(Budget={"MaxCalls": None})
     later = project.run()
     assert (later.json["calls"]["cached"], sum(later.passed.values())) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "text = replace(text, 'P', 'Q')",
+        "text = NULL",
+        "text = CAST(x'ff' AS TEXT)",
+        "ending = 'blocked'",
+        "prompt_tokens = 'many'",
+    ],
+)
+def test_a_damaged_answer_is_asked_again_and_never_scored(project, server, first, damage):
+    with closing(sqlite3.connect(project.root / ".promptab/answers.sqlite")) as cache, cache:
+        cache.execute(f"UPDATE answers SET {damage} WHERE rowid <= 3")
+    again = project.run()
+    assert (again.passed, again.json["calls"]["sent"]) == (first.passed, 3)
+    assert "3 cached answers failed a checksum" in again.json["remarks"][0]
+
+
+def test_no_changed_byte_of_the_cache_changes_a_score(project, first):
+    path = project.root / ".promptab/answers.sqlite"
+    whole, dice = path.read_bytes(), random.Random(0)
+    filled = [place for place, byte in enumerate(whole) if byte]
+    for place in dice.sample(filled, 60):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        done = project.run()
+        assert "answers.sqlite" in done.err if done.code == 2 else done.passed == first.passed
+
+
+def test_check_writes_nothing(project):
+    project.workload()
+    before = set(project.root.rglob("*"))
+    assert project.cli("check").code == 0
+    assert set(project.root.rglob("*")) == before
+
+
+def test_check_reads_a_cache_that_it_may_not_write(project, first, monkeypatch):
+    # Permissions do not bind the root user, who may be running the tests.
+    monkeypatch.setattr("os.access", lambda *_: False)
+    (project.root / ".promptab/answers.sqlite.lock").unlink(missing_ok=True)
+    (project.root / ".promptab/answers.sqlite.lock").mkdir()
+    assert "10 more are stored" in project.cli("check").out

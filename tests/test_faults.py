@@ -524,3 +524,11 @@ def test_endless_replies_take_bounded_memory(project, server, monkeypatch):
         tracemalloc.stop()
     assert peak < 80 * 2**20
     assert done.json["unanswered"] == 27
+
+
+def test_a_server_that_lists_its_models_and_answers_nothing_ends_the_run(project, server):
+    project.workload(200)
+    project.configure(Llm={"TimeoutSeconds": 0.05, "OutageSeconds": 0.05})
+    server.script = lambda _: HANG
+    assert_incomplete(project.run())
+    assert len(server.take()) < 10

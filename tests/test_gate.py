@@ -217,11 +217,8 @@ def test_the_report_shows_intervals_flaky_cases_and_front_matter(project, server
 def test_front_matter_sets_a_variants_model_and_sampling(project, server):
     project.workload(6, [1, 1, 1])
     project.write("prompts/triage_v2.txt", "---\nmodel: big\ntemperature: 0.7\n---\nTriage.")
-
-    def answer_as_asked(body):
-        server.set(model=body["model"])
-
-    server.script = answer_as_asked
+    server.list_models("standin", "big")
+    server.script = lambda body: server.set(model=body["model"])
     summary = project.run().json
     asked = [(body["model"], body["temperature"]) for body in server.take()]
     # One model at a time, since a local server evicts one to load the next.

@@ -1,13 +1,15 @@
 """Each kind of server: where its key goes, which model it holds, and what it is sent."""
 
 import json
+import mmap
+import sys
 from contextlib import closing
 
 import pytest
 
-from tests.support.server import DROP, Server, completion
+from tests.support.server import Server, completion
 
-KEY = "sk-secret/0123456789abcdef"
+KEY = "sk-secret/0123456789abcdef=="
 
 
 @pytest.fixture
@@ -79,7 +81,13 @@ def test_a_missing_certificate_file_is_named(project, monkeypatch, tmp_path):
         ("ollama", "OLLAMA_API_KEY", True),
         ("llamacpp", "LLAMA_API_KEY", True),
         ("vllm", "VLLM_API_KEY", True),
+        ("litellm", "LITELLM_PROXY_API_KEY", True),
         ("openai", "OPENAI_API_KEY", False),
+        ("azure", "AZURE_OPENAI_API_KEY", False),
+        ("anthropic", "ANTHROPIC_API_KEY", False),
+        ("gemini", "GEMINI_API_KEY", False),
+        ("openrouter", "OPENROUTER_API_KEY", False),
+        ("groq", "GROQ_API_KEY", False),
         ("compatible", "OPENAI_API_KEY", False),
     ],
 )
@@ -93,16 +101,18 @@ def test_a_key_variable_serves_its_own_provider_only(
 
 
 @pytest.mark.parametrize("status", [200, 401, 500])
-@pytest.mark.parametrize("slash", ["/", "\\/"])
-def test_a_key_that_the_server_repeats_is_neither_shown_nor_stored(project, server, status, slash):
+@pytest.mark.parametrize(
+    "escape", [("/", "/"), ("/", "\\/"), ("=", "\\u003d"), ("=", "\\\\u003D"), ("=", "%3D")]
+)
+def test_a_key_that_the_server_repeats_is_neither_shown_nor_stored(project, server, status, escape):
     project.configure(Llm={"ApiKey": KEY, "OutageSeconds": 0})
     document = completion(f"Got {KEY}")[1] if status == 200 else {"error": f"Got {KEY}"}
-    server.script = lambda _: (status, json.dumps(document).replace("/", slash).encode(), {})
+    server.script = lambda _: (status, json.dumps(document).replace(*escape).encode(), {})
     done = project.run()
     files = [path for path in (project.root / ".promptab").rglob("*") if path.is_file()]
     everything = (done.out + done.err).encode() + b"".join(path.read_bytes() for path in files)
     assert b"Got [API key]" in everything
-    assert KEY[-16:].encode() not in everything
+    assert KEY[-18:-2].encode() not in everything
 
 
 def lm_studio(weights, is_loaded):
@@ -176,17 +186,13 @@ def test_a_server_without_a_usable_list_of_models_still_runs(project, server, li
 def test_a_lookup_that_fails_once_does_not_change_the_identity(project, server):
     server.pages = lm_studio("Q4_K_M", is_loaded=True)
     project.run()
-    replies = iter([(500, {}, {}), (200, server.pages["/api/v1/models"], {})])
-    server.pages["/api/v1/models"] = lambda: next(replies, DROP)
-    assert sent(project) == 0
-
-
-def list_models(server, *names):
-    server.pages["/v1/models"] = {"data": [{"id": name} for name in names]}
+    replies, page = iter([(500, {}, {})]), server.pages["/api/v1/models"]
+    server.pages["/api/v1/models"] = lambda: next(replies, (200, page, {}))
+    assert project.run().json["calls"] == {"sent": 0, "cached": 4}
 
 
 def test_model_id_may_be_left_out_when_one_model_is_served(project, server):
-    list_models(server, "text-embedding-nomic-embed-text-v1.5", "standin")
+    server.list_models("text-embedding-nomic-embed-text-v1.5", "standin")
     project.run()
     project.configure(Llm={"ModelId": None})
     done = project.run()
@@ -195,7 +201,7 @@ def test_model_id_may_be_left_out_when_one_model_is_served(project, server):
 
 
 def test_model_id_is_asked_for_when_several_are_served(project, server):
-    list_models(server, "large", "small")
+    server.list_models("large", "small")
     project.configure(Llm={"ModelId": None})
     done = project.run()
     assert done.code == 2
@@ -204,7 +210,7 @@ def test_model_id_is_asked_for_when_several_are_served(project, server):
 
 @pytest.mark.parametrize("answering", ["other", "standin-mini", "standin-2"])
 def test_another_model_than_was_asked_for_is_refused_and_not_cached(project, server, answering):
-    list_models(server, "standin")
+    server.list_models("standin")
     server.set(model=answering)
     done = project.run()
     assert done.code == 2
@@ -261,7 +267,171 @@ def test_response_format_carries_the_contract(project, server):
 def test_each_model_gets_all_its_calls_before_the_next(project, server):
     project.workload(20, skills=[0.7, 0.8, 0.9])
     project.configure(Llm={"Provider": "vllm"})
+    server.list_models("standin", "second")
     project.write("prompts/triage_v2.txt", "---\nmodel: second\n---\nClassify.")
     server.script = lambda body: completion("{}", model=body["model"])
     project.run()
     assert [body["model"] for body in server.take()] == ["standin"] * 40 + ["second"] * 20
+
+
+def test_a_name_that_the_server_only_echoes_is_refused_unless_served_as_explains_it(
+    project, server
+):
+    server.list_models("m")
+    server.script = lambda body: completion("{}", model=body["model"])
+    project.configure(Llm={"ModelId": "big-70b"})
+    done = project.run()
+    assert (done.code, server.take()) == (2, [])
+    assert "no model big-70b: it lists m" in done.err
+    project.configure(Llm={"ServedAs": "m"})
+    assert setup_of(project.run())["model"] == "m"
+
+
+def test_a_hosted_alias_needs_no_listing_and_records_the_model_behind_it(project, server):
+    project.configure(Llm={"Provider": "azure", "ModelId": "my-deployment"})
+    assert setup_of(project.run())["model"] == "standin"
+
+
+def llama_cpp(path="/models/m.gguf", template="{{ messages }}", **defaults):
+    props = {"model_path": str(path), "chat_template": template}
+    return {
+        "/v1/models": {"data": [{"id": "standin", "owned_by": "llamacpp", "meta": {"size": 9}}]},
+        "/props": props | {"default_generation_settings": {"params": defaults}},
+    }
+
+
+def test_other_weights_in_the_same_file_are_asked_again(project, server):
+    server.pages = llama_cpp(project.write("m.gguf", b"GGUF first"))
+    assert [sent(project), sent(project)] == [4, 0]
+    project.write("m.gguf", b"GGUF other")
+    assert sent(project) == 4
+    project.write("m.gguf", b"GGUF first")
+    assert sent(project) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_weights_that_were_replaced_under_a_running_server_are_refused(project, server):
+    path = project.write("only-here.gguf", b"GGUF first")
+    server.pages = llama_cpp(path.name)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
+        assert "weights" in setup_of(project.run())["identity"]
+        project.write("new.gguf", b"GGUF other").replace(path)
+        done = project.run()
+    assert done.code == 2
+    assert "Restart the server" in done.err
+
+
+def test_a_restart_with_other_sampling_defaults_is_asked_again(project, server):
+    server.pages = llama_cpp(repeat_penalty=1.0)
+    project.run()
+    server.pages = llama_cpp(repeat_penalty=1.8)
+    assert sent(project) == 4
+
+
+def lite_llm(*models):
+    behind = [{"model_name": "standin", "litellm_params": {"model": model}} for model in models]
+    return {"/v1/models": {"data": [{"id": "standin"}]}, "/v1/model/info": {"data": behind}}
+
+
+def test_an_alias_that_is_pointed_at_another_model_is_asked_again(project, server):
+    server.pages = lite_llm("openai/small", "azure/small")
+    assert [sent(project), sent(project)] == [4, 0]
+    server.pages = lite_llm("openai/large")
+    done = project.run()
+    assert (done.json["calls"]["sent"], setup_of(done)["model"]) == (4, "openai/large")
+
+
+def test_an_alias_that_pools_two_models_is_refused(project, server):
+    server.pages = lite_llm("openai/small", "openai/large")
+    done = project.run()
+    assert (done.code, server.take()) == (2, [])
+    assert "several models (openai/large, openai/small)" in done.err
+
+
+def test_a_proxys_fallback_to_another_model_is_refused(project, server):
+    server.pages = lite_llm("openai/large")
+    server.reply_first((*completion("{}")[:2], {"x-litellm-model-name": "openai/small"}))
+    assert "but openai/small answered" in project.run().err
+
+
+def test_reasoning_effort_goes_to_llama_cpps_template_or_is_refused(project, server):
+    project.configure(Llm={"ReasoningEffort": "low"})
+    server.pages = llama_cpp(template="Reasoning: {{ reasoning_effort }}")
+    project.run()
+    assert server.take()[0]["chat_template_kwargs"] == {"reasoning_effort": "low"}
+    server.pages = llama_cpp()
+    done = project.run()
+    assert (done.code, server.take()) == (2, [])
+    assert "ReasoningEffort" in done.err
+
+
+@pytest.mark.parametrize(("options", "calls"), [(["low", "high"], 4), (["on", "off"], 0), ([], 0)])
+def test_reasoning_effort_on_lm_studio_needs_a_model_that_lists_it(project, server, options, calls):
+    project.configure(Llm={"ReasoningEffort": "low"})
+    server.pages = lm_studio("Q4_K_M", is_loaded=True)
+    (model,) = server.pages["/api/v1/models"]["models"]
+    model["capabilities"] = {"reasoning": {"allowed_options": options}}
+    assert ("ReasoningEffort" in project.run().err) == (calls == 0)
+    assert len(server.take()) == calls
+
+
+def sent_schema(project, server, provider, schema=None):
+    """What is sent as `json_schema`, and whether the run says that it is not enforced."""
+    project.configure(Llm={"Provider": provider, "ResponseFormat": "json_schema"})
+    if schema:
+        project.write("schema.json", schema)
+        project.configure(Contract={"Schema": "schema.json", "TextField": "category"})
+    said = " ".join(project.run().json["remarks"])
+    return server.take()[0]["response_format"]["json_schema"], "not enforced" in said
+
+
+def with_details(details):
+    fields = {"category": {"type": "string"}, "priority": {"type": "string"}, "details": details}
+    closed = {"additionalProperties": False, "required": list(fields)}
+    return {"type": "object", "properties": fields, **closed}
+
+
+def test_a_schema_is_closed_for_a_server_that_enforces_no_other(project, server):
+    sent, is_remarked = sent_schema(project, server, "openai")
+    assert (sent["strict"], sent["schema"]["additionalProperties"], is_remarked) == (
+        True,
+        False,
+        False,
+    )
+    nested = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
+    sent, _ = sent_schema(project, server, "openai", with_details(nested))
+    assert sent["strict"]
+    assert sent["schema"]["properties"]["details"]["additionalProperties"] is False
+
+
+@pytest.mark.parametrize(("provider", "is_enforced"), [("openai", False), ("vllm", True)])
+def test_a_schema_that_cannot_be_strict_is_sent_as_it_is(project, server, provider, is_enforced):
+    schema = with_details({"type": "object"})
+    sent, is_remarked = sent_schema(project, server, provider, schema)
+    assert (sent["strict"], sent["schema"], is_remarked) == (False, schema, not is_enforced)
+
+
+RIGHT = '{"category": "bug", "priority": "P1", "suggestedReply": "Run ollama serve."}'
+RIGHT_REPLIES = {
+    "no finish reason": completion(f"{RIGHT} Anything else?", None),
+    "a reasoning part": completion(
+        [{"type": "reasoning", "text": 'Not {"category": "x"}'}, {"type": "text", "text": RIGHT}]
+    ),
+    "in the reasoning field": completion("", reasoning_content=RIGHT),
+    "a placeholder key beside a null error": (200, completion(RIGHT)[1] | {"error": None}, {}),
+}
+
+
+@pytest.mark.parametrize("kind", RIGHT_REPLIES)
+def test_a_right_answer_is_right_however_the_server_wraps_it(project, server, kind):
+    checks = {"ExpectedPriority": "P1", "MustContainKeywords": ["ollama"]}
+    project.write("data/cases.json", [{"UserMessage": "It is down.", **checks}])
+    project.configure(Llm={"ApiKey": "ollama", "ResponseFormat": "json_schema"})
+    server.script = lambda _: RIGHT_REPLIES[kind]
+    assert project.run().passed == {"triage_v1": 1, "triage_v2": 1}
+
+
+def test_a_short_key_that_is_no_plain_word_is_hidden_in_an_answer_too(project, server):
+    project.configure(Llm={"ApiKey": "sk-1234"})
+    server.script = lambda _: "Got sk-1234"
+    assert "sk-1234" not in project.run().out

@@ -87,3 +87,16 @@ def test_a_thrifty_tokenizer_is_not_taken_for_a_cut(project, server, text):
     use(project, {"UserMessage": text})
     server.script = lambda _: completion("yes", usage={"prompt_tokens": len(text.split()) + 300})
     assert project.run().passed == {"a": 2}
+
+
+@pytest.mark.parametrize("is_cut", [True, False])
+def test_behind_a_gateway_a_count_of_one_whole_window_is_put_to_the_test(project, server, is_cut):
+    text = "x" * 2048
+    use(project, {"UserMessage": text})
+
+    def count(body):
+        tokens = len(body["messages"][-1]["content"]) // 4
+        return completion("yes", usage={"prompt_tokens": min(tokens, 512) if is_cut else tokens})
+
+    server.script = count
+    assert project.run().code == (2 if is_cut else 0)

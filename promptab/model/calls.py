@@ -67,6 +67,12 @@ class Request(NamedTuple):
     def messages(self) -> list[Message]:
         return [{"role": "system", "content": self.system}, *self.turns]
 
+    @property
+    def size(self) -> int:
+        """The bytes of all its text."""
+        texts = [message["content"] for message in self.messages]
+        return sum([len(text) if text.isascii() else len(text.encode()) for text in texts])
+
 
 class Answer(NamedTuple):
     text: str

@@ -17,7 +17,7 @@ from promptab.inputs.addresses import is_loopback
 from promptab.inputs.files import MEGABYTE
 from promptab.inputs.settings import Llm
 from promptab.model.faults import Fault, Oversized, TimedOut, Unreachable
-from promptab.model.redaction import redactor
+from promptab.model.redaction import is_placeholder, redactor
 from promptab.model.reply import Reply
 from promptab.text import excerpt
 
@@ -26,8 +26,6 @@ LOOKUP_SECONDS = 10
 MAX_REPLY_BYTES = 32 * MEGABYTE
 # Only so many replies are read beyond a megabyte at once, which bounds the memory for them all.
 MOST_LARGE_REPLIES = 4
-# Shorter keys are placeholders such as "x" or "not-needed", and may be words of an honest answer.
-SHORTEST_SECRET = 12
 _HEADERS = {
     "content-type": "application/json",
     "accept-encoding": "identity",
@@ -41,7 +39,7 @@ class Connection:
     def __init__(self, llm: Llm) -> None:
         self._timeout = llm.timeout_seconds
         self._redact = redactor(llm.key)
-        self._has_secret = len(llm.key) >= SHORTEST_SECRET
+        self._has_secret = not is_placeholder(llm.key)
         authorization = {"authorization": f"Bearer {llm.key}"} if llm.key else {}
         self._headers = httpx.Headers(_HEADERS | authorization)
         self._large_replies = asyncio.Semaphore(MOST_LARGE_REPLIES)

@@ -22,13 +22,12 @@ class Unreachable(Fault):
 
 
 class TimedOut(Fault):
-    strikes = MOST_STRIKES // 2
     cases_for_outage = 3
     remedy = "Raise TimeoutSeconds"
 
 
 class Oversized(Fault):
-    strikes = MOST_STRIKES // 2
+    strikes = MOST_STRIKES
     remedy = "Set MaxTokens"
 
 

@@ -7,14 +7,13 @@ from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from promptab.errors import InputError, Unanswered
+from promptab.errors import InputError
 from promptab.inputs.cases import Message
 from promptab.model.calls import Answer, Backend, Deliver, Failure, Request, ServedModel
 from promptab.model.fingerprint import fingerprint
 from promptab.text import excerpt, storable
 
 ModelFunction = Callable[[list[Message]], Coroutine[Any, Any, str]]
-MOST_FAILURES_IN_A_ROW = 12
 
 
 @dataclass
@@ -41,7 +40,6 @@ class Application(Backend):
         if self.concurrency < 1:
             raise InputError("concurrency must be 1 or more.")
         self._slots = asyncio.Semaphore(self.concurrency)
-        self._failing_cases: set[str] = set()
         # Read once for a run, since the function's state may change as it answers.
         state = fingerprint(self.function) if self.version else uuid.uuid4().hex
         self._revision = " ".join(str(part) for part in (self.version, state) if part)
@@ -61,24 +59,12 @@ class Application(Backend):
                     async with self._slots:
                         outcome = await self._call(request)
                     deliver(request, outcome)
-                    self._stop_if_down(request, outcome)
                 except Exception as error:
                     errors.append(error)
 
         await asyncio.gather(*[work() for _ in range(min(self.concurrency, len(requests)))])
         if errors:
             raise errors[0]
-
-    def _stop_if_down(self, request: Request, outcome: Answer | Failure) -> None:
-        if isinstance(outcome, Answer):
-            self._failing_cases.clear()
-            return
-        self._failing_cases.add(request.case_id)
-        if len(self._failing_cases) >= MOST_FAILURES_IN_A_ROW:
-            raise Unanswered(
-                f"The model function failed on {MOST_FAILURES_IN_A_ROW} cases in a row, last on "
-                f"{request.case_id}: {outcome.detail}. {outcome.remedy}."
-            )
 
     async def _call(self, request: Request) -> Answer | Failure:
         began, deadline = time.perf_counter(), asyncio.timeout(self.timeout_seconds)

@@ -79,7 +79,7 @@ class Gaps:
                     f"{cases}. {failure.remedy}."
                 )
         sentences = [
-            f"{self._subject} failed on {listing(_cases(alike), MOST_CASES_NAMED)}: "
+            f"{self._subject} is failing on {listing(_cases(alike), MOST_CASES_NAMED)}: "
             f"{failure.detail}. {failure.remedy}, or list them in Experiment.ExcludeCases."
             for failure, alike in by_failure.values()
         ]

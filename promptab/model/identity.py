@@ -31,9 +31,10 @@ class ServerApi(Api):
         return self._document(await self._connection.get(self._url(path), may_load_model))
 
     async def post(self, path: str, body: object) -> Reply:
-        reply = await self._connection.post(self._url(path), body)
-        self._document(reply)
-        return reply
+        return self._settled(await self._connection.post(self._url(path), body))
+
+    async def chat(self, body: object) -> Reply:
+        return self._settled(await self._connection.chat(body, self._llm.timeout_seconds))
 
     async def identify(self, model_id: str | None) -> ServedModel:
         """Raises a `Fault` if asking again may help."""
@@ -98,8 +99,11 @@ class ServerApi(Api):
         return self.address.removesuffix("/v1") + path
 
     def _document(self, reply: Reply) -> dict[str, Any]:
+        return {} if self._settled(reply).is_error else reply.document
+
+    def _settled(self, reply: Reply) -> Reply:
         raise_if_transient(reply, provider_named(self._kind or self._llm.provider))
-        return {} if reply.is_error else reply.document
+        return reply
 
 
 def _ids(listed: list[dict[str, Any]]) -> list[str]:

@@ -4,12 +4,10 @@ import time
 from dataclasses import dataclass
 
 from promptab.model.calls import Request
-from promptab.model.faults import MOST_STRIKES, Busy, Fault, TimedOut
+from promptab.model.faults import MOST_STRIKES, Busy, Fault
 
 # Loading a model or waiting out a rate limit may take this many times `OutageSeconds`.
 PATIENCE_WHEN_BUSY = 5
-# A server may go on with a call that timed out, so the next is given this many timeouts.
-PATIENCE_WHEN_BLOCKED = 4
 TRIES_BEFORE_GIVING_UP = 3
 
 
@@ -21,7 +19,6 @@ class History:
     answers_before_last: int = -1
     tries: int = 0
     strikes: int = 0
-    is_slow: bool = False
 
 
 class Outage:
@@ -37,24 +34,16 @@ class Outage:
         self._answers = 0
         self._answered_at = time.monotonic()
         self._began_at: dict[bool, float] = {}
-        self._is_blocked = False
 
     @property
     def is_silent_too_long(self) -> bool:
         return time.monotonic() - self._answered_at >= self._limit
 
-    def patience_for(self, request: Request) -> int:
-        """How many timeouts to allow a request that is sent now."""
-        history = self.histories.get(request.key) if self._is_blocked else None
-        return (
-            PATIENCE_WHEN_BLOCKED if self._is_blocked and not (history and history.is_slow) else 1
-        )
-
     def note_answer(self) -> None:
         self._answers += 1
         self._answered_at = time.monotonic()
         if self._began_at:
-            self.failures, self.is_too_long, self._is_blocked = 0, False, False
+            self.failures, self.is_too_long = 0, False
             self.cases.clear()
             self._began_at.clear()
 
@@ -68,22 +57,16 @@ class Outage:
         else:
             self._began_at[is_busy] = time.monotonic()
 
-    def note_failed_call(self, fault: Fault, request: Request, patience: int) -> History:
+    def note_failed_call(self, fault: Fault, request: Request) -> History:
         self.note_fault(fault)
         history = self.histories.setdefault(request.key, History(self._answers))
-        if isinstance(fault, TimedOut):
-            # The first to time out is the slow one. The others were waiting behind it.
-            history.is_slow |= not self._is_blocked
-            is_its_own, self._is_blocked = history.is_slow or patience > 1, True
-        else:
-            # While nothing is answered, the fault is the server's and not this request's.
-            is_its_own = history.answers_before_last != self._answers or history.strikes > 2
+        # While nothing is answered, the fault is the server's and not this request's.
+        if history.answers_before_last != self._answers or history.strikes > 2:
+            history.strikes += fault.strikes
         history.tries += 1
-        history.strikes += fault.strikes * is_its_own
         history.answers_before_last = self._answers
         # A case that fails while others are answered says nothing about the server.
-        is_suspect = fault.strikes and self.has_answered_since(history)
-        if not is_suspect and (is_its_own or not isinstance(fault, TimedOut)):
+        if not (fault.strikes and self.has_answered_since(history)):
             self.cases.add(request.case_id)
         return history
 

@@ -7,6 +7,11 @@ from collections.abc import Callable
 SHORTEST_HIDDEN = 4
 
 
+def is_placeholder(key: str) -> bool:
+    """Whether the key is a plain word or number, such as "ollama", which an answer may hold."""
+    return bool(re.fullmatch(r"[A-Za-z_ -]{0,11}|[0-9]{1,11}|.{0,5}", key))
+
+
 def redactor(key: str) -> Callable[[str], str]:
     """Return a function that hides the key, however JSON, a URL or HTML has escaped it."""
     if len(key) < SHORTEST_HIDDEN:

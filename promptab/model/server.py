@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from promptab.errors import Unanswered
 from promptab.inputs.settings import Llm
+from promptab.model.backlog import Backlog
 from promptab.model.calls import (
     Answer,
     Backend,
@@ -25,14 +25,13 @@ from promptab.model.outage import History, Outage
 from promptab.model.pacer import Pacer, Ticket
 from promptab.model.patience import jittered
 from promptab.model.providers import provider_named
+from promptab.model.queue import Queue
 from promptab.model.replies import is_empty, read_reply
 
 BRIEF_DELAYS = [0.05, 0.25]
 FAILURES_THAT_END_A_ROUND = 12
 # More cases than this in a row with an empty reply are a stuck server, and no answers.
 MOST_EMPTY_IN_A_ROW = 2
-# Near the golden ratio, so that each jump lands far from those before it.
-JUMP_SHARE = 0.38
 
 
 @dataclass
@@ -65,10 +64,10 @@ class Server(Backend):
         self._api = ServerApi(self._connection, llm, section)
         self._outage = Outage(llm.outage_seconds)
         self._lookups = Outage(llm.outage_seconds)
+        self._backlog = Backlog()
         self._model: ServedModel | None = None
-        # A request that has failed waits until all others have had their turn.
-        self._waiting: deque[_Job] = deque()
-        self._retries: deque[_Job] = deque()
+        self._queue = Queue[_Job]()
+        self._slow_cases: dict[str, Failure] = {}
         self._running: set[asyncio.Task[None]] = set()
         self._pause: asyncio.TimerHandle | None = None
         self._was_seen = False
@@ -99,11 +98,11 @@ class Server(Backend):
             raise self._stopped.with_traceback(None)
         self._turn_to(requests[0].target.model)
         batch, histories = _Batch(deliver, len(requests)), self._outage.histories
-        self._waiting.extend((r, batch) for r in requests if r.key not in histories)
+        self._queue.new.extend((r, batch) for r in requests if r.key not in histories)
         if histories:
             tried = (request for request in requests if request.key in histories)
             least_tried_first = sorted(tried, key=lambda request: histories[request.key].tries)
-            self._retries.extend((request, batch) for request in least_tried_first)
+            self._queue.failed.extend((request, batch) for request in least_tried_first)
         self._dispatch()
         try:
             await batch.settled.wait()
@@ -128,14 +127,17 @@ class Server(Backend):
     def _dispatch(self) -> None:
         if self._stopped:
             self._end_round()
-        while (queue := self._waiting or self._retries) and self.pacer.has_room and not self._pause:
-            task = asyncio.create_task(self._attempt(queue.popleft(), self.pacer.start()))
+        while self.pacer.has_room and not self._pause:
+            if not (job := self._queue.take(is_idle=not self.pacer.in_flight)):
+                break
+            task = asyncio.create_task(self._attempt(job, self.pacer.start()))
             self._running.add(task)
             task.add_done_callback(self._running.discard)
 
     async def _attempt(self, job: _Job, ticket: Ticket) -> None:
         (request, batch), latency = job, None
-        patience = self._outage.patience_for(request)
+        is_alone = self._queue.is_alone(job)
+        number, patience = self._backlog.note_sent(), self._backlog.patience
         outcome: Outcome | None
         try:
             try:
@@ -143,11 +145,14 @@ class Server(Backend):
                 latency = outcome.latency_ms / 1000 if isinstance(outcome, Answer) else None
                 if not isinstance(outcome, Failure):
                     self._outage.note_answer()
+                    self._backlog.note_answer(number)
             except Crowded as fault:
                 outcome = self._uncrowd(fault, job, ticket)
+            except TimedOut as fault:
+                self._backlog.note_timeout(number)
+                outcome = await self._defer(fault, job, ticket, is_alone)
             except Fault as fault:
-                history = self._outage.note_failed_call(fault, request, patience)
-                outcome = await self._recover(fault, history, job, ticket)
+                outcome = self._recover(fault, job, ticket)
             if outcome:
                 batch.deliver(request, outcome)
                 batch.settle()
@@ -162,6 +167,9 @@ class Server(Backend):
             self._dispatch()
 
     async def _call(self, request: Request, patience: int, is_queued: bool) -> Outcome:
+        # One call of a case is enough to show that the case is slow.
+        if request.case_id in self._slow_cases and request.key in self._outage.histories:
+            return self._slow_cases[request.case_id]
         body, began = request.target.options | {"messages": request.messages}, time.perf_counter()
         reply = await self._connection.chat(body, self._llm.timeout_seconds * patience)
         latency_ms = round((time.perf_counter() - began) * 1000, 3)
@@ -178,18 +186,32 @@ class Server(Backend):
         if ticket.ceiling == 1:
             return Overflow(str(fault))
         self.pacer.halve_ceiling(ticket)
-        self._waiting.appendleft(job)
+        self._queue.new.appendleft(job)
         return None
 
-    async def _recover(
-        self, fault: Fault, history: History, job: _Job, ticket: Ticket
-    ) -> Outcome | None:
+    async def _defer(
+        self, fault: TimedOut, job: _Job, ticket: Ticket, was_alone: bool
+    ) -> Failure | None:
+        """Put a request that timed out last, or give it up if it did so when tried alone."""
+        request, outage, self._last_fault = job[0], self._outage, str(fault)
+        outage.note_failed_call(fault, request)
+        self.pacer.back_off(ticket)
+        self._queue.note_timeout()
+        self._queue.jump()
+        if outage.is_silent_too_long:
+            await self._require_life()
+        if self._backlog.is_stuck and outage.is_server_down(fault):
+            raise self._failing(str(fault), fault.remedy)
+        if was_alone:
+            self._slow_cases[request.case_id] = Failure(str(fault), fault.remedy)
+            return self._slow_cases[request.case_id]
+        self._queue.timed_out.append(job)
+        return None
+
+    def _recover(self, fault: Fault, job: _Job, ticket: Ticket) -> Outcome | None:
         """Return what becomes of the request, or None if it is to be asked again."""
         outage, self._last_fault = self._outage, str(fault)
-        if isinstance(fault, Busy | TimedOut):
-            self.pacer.back_off(ticket)
-        if isinstance(fault, TimedOut) and outage.is_silent_too_long:
-            await self._require_life()
+        history = outage.note_failed_call(fault, job[0])
         if isinstance(fault, Empty) and history.tries > 1:
             if outage.has_answered_since(history) or len(outage.cases) <= MOST_EMPTY_IN_A_ROW:
                 return fault.answer
@@ -197,10 +219,10 @@ class Server(Backend):
         if outage.is_server_down(fault):
             raise self._failing(str(fault), fault.remedy)
         if isinstance(fault, Busy):
+            self.pacer.back_off(ticket)
             self._pause_for(fault.seconds + jittered(0.02))
-        if outage.failures > 1 or outage.is_too_long or isinstance(fault, TimedOut):
-            # Cases that fail alike often stand together.
-            self._waiting.rotate(-int(len(self._waiting) * JUMP_SHARE))
+        if outage.failures > 1 or outage.is_too_long:
+            self._queue.jump()
         if outage.is_hopeless(history):
             return Failure(str(fault), fault.remedy)
         self._retry(fault, history, job)
@@ -210,7 +232,7 @@ class Server(Backend):
         outage = self._outage
         is_widespread = bool(outage.cases) and outage.failures >= FAILURES_THAT_END_A_ROUND
         if isinstance(fault, Busy) or outage.is_too_long:
-            self._retries.append(job)
+            self._queue.failed.append(job)
         elif is_widespread or history.tries > len(BRIEF_DELAYS):
             job[1].settle(is_missed=True)
             if is_widespread:
@@ -229,7 +251,7 @@ class Server(Backend):
             raise error from None
 
     def _requeue(self, job: _Job) -> None:
-        self._retries.append(job)
+        self._queue.failed.append(job)
         self._dispatch()
 
     def _pause_for(self, seconds: float) -> None:
@@ -244,8 +266,8 @@ class Server(Backend):
         self._dispatch()
 
     def _end_round(self) -> None:
-        while queue := self._waiting or self._retries:
-            queue.popleft()[1].settle(is_missed=True)
+        for _, batch in self._queue.drain():
+            batch.settle(is_missed=True)
 
     def _abandon(self, error: Exception) -> None:
         self._stopped = self._stopped or error

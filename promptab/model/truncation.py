@@ -18,13 +18,8 @@ def truncation(request: Request, counted: int | None) -> str | None:
     if not counted:
         return None
     enough = max(FEWEST_TOKENS_TO_SUSPECT, counted / LOWEST_SHARE)
-    texts = [message["content"] for message in request.messages]
     # Counting pieces is slow, and most requests are cleared by their size.
-    if (least := sum(map(size_in_bytes, texts)) // 5) < enough:
+    if (least := request.size // 5) < enough:
         return None
-    least = min(least, sum(_PIECE.subn("", text)[1] for text in texts))
+    least = min(least, sum(_PIECE.subn("", m["content"])[1] for m in request.messages))
     return f"the server read {counted:,} tokens of at least {least:,}" if least >= enough else None
-
-
-def size_in_bytes(text: str) -> int:
-    return len(text) if text.isascii() else len(text.encode())

@@ -24,7 +24,7 @@ from promptab.store.runs import new_run_id
 
 def summarize(evaluation: Evaluation) -> Summary:
     """An incomplete run gets no figures: those of the calls that were answered would mislead."""
-    summary = _describe(evaluation)
+    summary = describe(evaluation)
     if evaluation.failure:
         return summary
     summary, outcomes = _ranked(evaluation, summary)
@@ -32,7 +32,8 @@ def summarize(evaluation: Evaluation) -> Summary:
     return _gated(experiment, _with_record(experiment, summary, outcomes), outcomes)
 
 
-def _describe(evaluation: Evaluation) -> Summary:
+def describe(evaluation: Evaluation) -> Summary:
+    """Say what ran and what answered, with no figures."""
     experiment, session = evaluation.experiment, evaluation.model
     project, lineup = experiment.project, experiment.lineup
     answered = sum(call.answer is not None for call in evaluation.calls)
@@ -61,6 +62,7 @@ def _describe(evaluation: Evaluation) -> Summary:
         calls=_calls(session, answered),
         judge_calls=evaluation.judge and _calls(evaluation.judge, len(evaluation.judge.answers)),
         unanswered=(len(evaluation.calls) or experiment.call_count) - answered,
+        unanswered_cases=sorted({call.case.id for call in evaluation.calls if not call.score}),
         failure=evaluation.failure and str(evaluation.failure),
         gate=GateVerdict(floor=project.settings.gate.min_pass_rate),
         trigger=evaluation.options.trigger,
@@ -82,7 +84,7 @@ def _describe(evaluation: Evaluation) -> Summary:
         judge=judge,
         excluded_cases=experiment.dataset.excluded,
         skipped_files=lineup.skipped_files,
-        remarks=lineup.remarks,
+        remarks=[*lineup.remarks, *evaluation.remarks],
     )
 
 
@@ -93,7 +95,7 @@ def _setup(
         model=session.answering.get(target.model.name, target.model.name),
         identity=target.model.identity,
         settings=settings,
-        is_exact=bool(target.model.identity),
+        is_exact=target.model.is_exact,
         schema_hash=schema,
     )
 

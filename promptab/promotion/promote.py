@@ -20,6 +20,7 @@ from promptab.inputs.project import Project
 from promptab.inputs.variants import Variant, read_variant
 from promptab.pipeline.judged_cases import case_hashes, dropped_sentence, judged_cases
 from promptab.pipeline.recorded import is_as_promoted, since_promotion
+from promptab.promotion.recheck import recheck
 from promptab.promotion.record import author, locked_record, now, prompt_path
 from promptab.promotion.verify import changes_since
 from promptab.store.champion import Evidence, Promotion, write_champions
@@ -58,7 +59,7 @@ def promote(project: Project, run: Run, variant_id: str | None, overrides: Overr
         if champion and (champion.run_id, champion.prompt) == (run.id, evidence.prompt):
             return champion
         promotion = _justified(project, run, evidence, champion, overrides)
-        # Every rule that stored results can decide is met. Nothing is written yet.
+        recheck(project.config, run, standing.id)
         write_champions(record.extended(promotion), project.config)
     return promotion
 

@@ -43,7 +43,7 @@ _STATUSES: Mapping[Cause, set[int]] = {
 
 
 class Api(Protocol):
-    """A server's own pages, by their path from its root. Both raise a fault that may pass."""
+    """A server's own pages, by their path from its root. Each raises a fault that may pass."""
 
     address: str
 
@@ -51,6 +51,8 @@ class Api(Protocol):
         """The page's document, or an empty one if there is no such page."""
 
     async def post(self, path: str, body: object) -> Reply: ...
+
+    async def chat(self, body: object) -> Reply: ...
 
 
 class Description(NamedTuple):

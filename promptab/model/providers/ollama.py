@@ -5,7 +5,6 @@ from typing import Any
 from promptab.model.calls import Answer, Overflow, Request
 from promptab.model.providers.base import Api, Description, Provider, find_named
 from promptab.model.reply import as_count, objects
-from promptab.model.truncation import size_in_bytes
 
 # Ollama's smallest default, for when the model is not loaded.
 DEFAULT_WINDOW = 4096
@@ -35,7 +34,7 @@ class Ollama(Provider):
     def may_have_cut(self, request: Request, answer: Answer) -> bool:
         window, messages = answer.window or DEFAULT_WINDOW, request.messages
         # No token is shorter than a byte.
-        most = sum(size_in_bytes(message["content"]) + TOKENS_PER_TURN for message in messages)
+        most = request.size + TOKENS_PER_TURN * len(messages)
         if most + TEMPLATE_TOKENS < window or _is_remote(request.target.model.name):
             return False
         # Earlier turns are dropped whole, which can leave any count.
