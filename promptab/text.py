@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import Literal
 
 from pydantic_core import to_json
 
@@ -14,6 +15,7 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys("\u2018\u2019\u201b\u02bc\u02b9\u2032\u00b4`", "'")
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
 )
+_MANY_MARKS = re.compile(r"((?:[^\w\s]|[\uff9e\uff9f]){100})")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -23,7 +25,7 @@ def fold(text: str) -> str:
     """The form in which keywords are sought: one case, and one kind of space, dash, apostrophe."""
     if not text.isascii() or "`" in text:
         # Twice, since NFKC takes an acute accent apart and also yields new dashes.
-        text = unicodedata.normalize("NFKC", text.translate(_LOOKALIKES)).translate(_LOOKALIKES)
+        text = _normalized("NFKC", text.translate(_LOOKALIKES)).translate(_LOOKALIKES)
     return " ".join(text.casefold().split())
 
 
@@ -33,7 +35,13 @@ fold_keyword = lru_cache(maxsize=4096)(fold)
 
 def fold_label(label: str) -> str:
     """The form in which labels and an answer's field names are compared."""
-    return unicodedata.normalize("NFC", label.strip().casefold())
+    folded = label.strip().casefold()
+    return folded if folded.isascii() else _normalized("NFC", folded)
+
+
+def _normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """In pieces, since sorting one run of combining marks takes quadratic time."""
+    return "".join([unicodedata.normalize(form, piece) for piece in _MANY_MARKS.split(text)])
 
 
 @lru_cache(maxsize=4096)

@@ -233,3 +233,9 @@ def test_unclosed_objects_before_a_long_array_are_not_read_over_and_over(opening
     began = time.process_time()
     assert score(Answer(text), Case(expected={"priority": "P1"}), CONTRACT, {}).passed
     assert time.process_time() - began < 30
+
+
+def test_a_long_run_of_combining_marks_is_scored(project, server):
+    marks = "a" + "\u0301\u0316" * 250_000
+    reply = {"category": marks, "priority": "P1", "suggestedReply": f"{marks} password"}
+    assert scored(project, server, json.dumps(reply))["forbidden_found"] == ["password"]

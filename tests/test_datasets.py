@@ -465,3 +465,16 @@ def test_columns_that_look_like_checks_are_not_kept_without_a_word(project):
     assert 'unknown column "MustInclude"' in refusal(project)
     use_cases(project, [CASE | {"Category": "incident"}])
     assert '{"ExpectedCategory": "Category"}' in project.cli("check").out
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows(project):
+    book = openpyxl.Workbook()
+    for row in [("Id", "UserMessage", "ExpectedPriority"), ("A", "Down", "P1"), ("B", "Also down")]:
+        book.active.append(row)
+    book.active.append(("C", "A question", "P3"))
+    for cells in ("C2:C3", "A4:A5", "B4:B5", "C4:C5"):
+        book.active.merge_cells(cells)
+    book.save(saved := io.BytesIO())
+    use_cases(project, saved.getvalue(), "xlsx")
+    cases = promptab.evaluate(project.root, mock=True).rows("cases")
+    assert [case["expected_priority"] for case in cases] == ["P1", "P1", "P3"]
