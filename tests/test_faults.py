@@ -532,3 +532,11 @@ def test_a_server_that_lists_its_models_and_answers_nothing_ends_the_run(project
     server.script = lambda _: HANG
     assert_incomplete(project.run())
     assert len(server.take()) < 10
+
+
+def test_an_outage_near_the_end_is_not_blamed_on_the_cases_that_are_left(project, server):
+    project.workload(5)
+    project.configure(Llm={"OutageSeconds": 0.1})
+    server.set(down_after=2)
+    done = project.run()
+    assert "every call that is left" in done.err and "ExcludeCases" not in done.err

@@ -102,6 +102,8 @@ class Failure(NamedTuple):
     is_refusal: bool = False
     # The refusal names a setting, so one is enough to tell.
     is_conclusive: bool = False
+    # No request has been answered since, so the cause may be the server's and not the case's.
+    may_be_outage: bool = False
 
 
 Outcome = Answer | Overflow | Failure

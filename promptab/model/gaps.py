@@ -67,23 +67,32 @@ class Gaps:
         )
 
     def _error(self, requests: list[Request], is_final: bool) -> PromptabError:
-        by_failure: dict[str, tuple[Failure, list[Request]]] = {}
+        by_failure: dict[tuple[str, bool], tuple[Failure, list[Request]]] = {}
         for request in requests:
             failure = self.found[request.key]
             assert isinstance(failure, Failure)
-            by_failure.setdefault(failure.remedy, (failure, []))[1].append(request)
+            kind = (failure.remedy, failure.may_be_outage)
+            by_failure.setdefault(kind, (failure, []))[1].append(request)
             if is_final and failure.is_refusal and request.target not in self._working:
                 cases = listing(_cases([r for r in requests if r.target is request.target]))
                 return InputError(
                     f"{self._subject} refused every request that was tried ({failure.detail}): "
                     f"{cases}. {failure.remedy}."
                 )
-        sentences = [
-            f"{self._subject} is failing on {listing(_cases(alike), MOST_CASES_NAMED)}: "
-            f"{failure.detail}. {failure.remedy}, or list them in Experiment.ExcludeCases."
-            for failure, alike in by_failure.values()
-        ]
+        sentences = [self._sentence(*found) for found in by_failure.values()]
         return (Unanswered if is_final else CasesUnanswered)(" ".join(sentences))
+
+    def _sentence(self, failure: Failure, requests: list[Request]) -> str:
+        cases = listing(_cases(requests), MOST_CASES_NAMED)
+        if failure.may_be_outage:
+            return (
+                f"{self._subject} is failing on every call that is left ({cases}): "
+                f"{failure.detail}. {failure.remedy}."
+            )
+        return (
+            f"{self._subject} is failing on {cases}: {failure.detail}. {failure.remedy}, "
+            "or list them in Experiment.ExcludeCases."
+        )
 
 
 def _cases(requests: list[Request]) -> list[str]:

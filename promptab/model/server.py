@@ -224,7 +224,8 @@ class Server(Backend):
         if outage.failures > 1 or outage.is_too_long:
             self._queue.jump()
         if outage.is_hopeless(history):
-            return Failure(str(fault), fault.remedy)
+            is_alone = outage.has_answered_since(history) or len(outage.cases) == 1
+            return Failure(str(fault), fault.remedy, may_be_outage=not is_alone)
         self._retry(fault, history, job)
         return None
 

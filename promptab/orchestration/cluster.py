@@ -24,6 +24,8 @@ LARGEST_BATCH = 200
 SECONDS_TO_CONNECT = 15
 _LOCAL = {
     "host": "127.0.0.1",
+    # With a certificate made for this run, since whoever reaches the scheduler can run code.
+    "security": True,
     "dashboard_address": None,
     "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     "worker_dashboard_address": "127.0.0.1:0",

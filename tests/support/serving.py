@@ -62,6 +62,8 @@ class Serving:
         self.environment = {
             "PREFECT_API_URL": f"{self.url}/api",
             "PREFECT_API_AUTH_STRING": self.password,
+            # On a busy machine, the server's database can stay locked past the usual retries.
+            "PREFECT_CLIENT_MAX_RETRIES": "5",
         }
 
     def __enter__(self):
