@@ -10,7 +10,7 @@ from rich.console import Console
 
 from promptab.cli.app import EVALUATE, OPERATE, PROMOTE
 from promptab.cli.commands import app
-from promptab.inputs import settings
+from promptab.inputs.settings import schema as settings
 from promptab.pipeline.scaffold import SCHEMA_FILE, settings_schema
 
 ROOT = Path(__file__).parents[1]

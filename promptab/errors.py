@@ -38,7 +38,7 @@ def storing(path: Path) -> Iterator[None]:
     except OSError as error:
         raise StorageError(
             f"{path}: cannot be written ({error.strerror or error}). "
-            "Free some disk space or mend its permissions, and try again."
+            "Free some disk space or fix its permissions, and try again."
         ) from error
 
 
@@ -49,13 +49,13 @@ class Refused(PromptabError):
 
 
 class Unanswered(PromptabError):
-    """Calls got no answer. Asking again can help only if `may_pass`."""
+    """Calls got no answer. Asking again can help only if `retryable`."""
 
     exit_code = 3
 
-    def __init__(self, message: str, may_pass: bool = False) -> None:
+    def __init__(self, message: str, retryable: bool = False) -> None:
         super().__init__(message)
-        self.may_pass = may_pass
+        self.retryable = retryable
 
 
 class OverBudget(Unanswered):

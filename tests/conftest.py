@@ -39,5 +39,5 @@ def project(tmp_path, server):
 
 @pytest.fixture
 def short_waits(monkeypatch):
-    monkeypatch.setattr("promptab.model.patience.ROUND_DELAYS", [0.01])
+    monkeypatch.setattr("promptab.model.retries.ROUND_DELAYS", [0.01])
     monkeypatch.setattr("promptab.model.server.BRIEF_DELAYS", [0.001, 0.001])

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptab.inputs.cases import Case
-from promptab.inputs.contract import TRIAGE_SCHEMA, Contract, object_of
-from promptab.model.calls import Answer
+from promptab.inputs.contract.contract import TRIAGE_SCHEMA, Contract, object_of
+from promptab.records.answer import Answer
+from promptab.records.case import Case
 from promptab.scoring.score import score
 from tests.support.cases import (
     CASE,
@@ -163,13 +163,13 @@ noise = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
 @given(reply=noise, thoughts=noise)
 def test_no_reasoning_or_reply_text_disturbs_a_sound_answer(reply, thoughts):
     text = f"{reply} status page"
-    case = Case(expected={"priority": "P1"}, must_contain=(text,))
+    case = Case(labels={"priority": "P1"}, must_contain=(text,))
     assert score(Answer(f"<think>{thoughts}</think>{triage(text)}"), case, CONTRACT, {}).passed
 
 
 @given(before=noise, middle=st.sampled_from(["", GOOD, DRAFT]), after=noise)
 def test_any_text_gets_a_score_and_only_a_right_one_passes(before, middle, after):
-    case = Case(expected={"priority": "P1"})
+    case = Case(labels={"priority": "P1"})
     result = score(Answer(before + middle + after), case, CONTRACT, {})
     assert len(result.notes) == len(result.reasons)
     assert not result.passed or middle == GOOD
@@ -231,7 +231,7 @@ def test_a_forbidden_keyword_spans_no_fields_and_is_no_part_of_the_format(projec
 def test_unclosed_objects_before_a_long_array_are_not_read_over_and_over(opening):
     text = opening * 200 + "[" + "1.5," * 1_500_000 + f"</think>{GOOD}"
     began = time.process_time()
-    assert score(Answer(text), Case(expected={"priority": "P1"}), CONTRACT, {}).passed
+    assert score(Answer(text), Case(labels={"priority": "P1"}), CONTRACT, {}).passed
     assert time.process_time() - began < 30
 
 

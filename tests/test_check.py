@@ -2,7 +2,7 @@
 
 import pytest
 
-from promptab.inputs.contract import object_of
+from promptab.inputs.contract.contract import object_of
 from tests.support.cases import (
     ORDER,
     SHIPPED,

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import promptab
-from promptab.inputs.checks import check_modules
-from promptab.inputs.contract import load_contract
+from promptab.inputs.contract.checks import check_modules
+from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.project import open_project
 from tests.support.cases import ASKED, refusal, use_cases
 from tests.support.project import Project

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import promptab
-from promptab.inputs.contract import object_of
-from promptab.inputs.shapes import spell
+from promptab.inputs.contract.contract import object_of
+from promptab.inputs.contract.shapes import canonical_text
 from tests.support.cases import (
     ASKED,
     ORDER,
@@ -219,4 +219,4 @@ def test_prose_needs_no_schema(project, server):
 def test_equal_numbers_and_reordered_lists_have_one_spelling(numbers, random):
     others = [random.choice([float(n), Decimal(f"{n}.00")]) for n in numbers]
     random.shuffle(others)
-    assert spell(others) == spell(numbers) != spell([*numbers, 0])
+    assert canonical_text(others) == canonical_text(numbers) != canonical_text([*numbers, 0])

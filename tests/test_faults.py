@@ -13,7 +13,7 @@ import pandas
 import pytest
 
 from promptab.inputs.project import open_project
-from promptab.inputs.providers import PROVIDERS
+from promptab.inputs.settings.providers import PROVIDERS
 from promptab.model import connection
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_experiment
@@ -413,7 +413,7 @@ def ask_as_the_flow_does(project):
     """Each call from a thread, and retried by itself."""
     experiment = load_experiment(open_project(project.root / "appsettings.json"))
     with Evaluation(experiment, Options()) as evaluation, ThreadPoolExecutor(64) as threads:
-        ask = evaluation.ask_patiently
+        ask = evaluation.ask_until_outage
         evaluation.collect(lambda calls: list(threads.map(ask, ([call] for call in calls))))
         evaluation.score()
     return evaluation

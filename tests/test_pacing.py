@@ -9,11 +9,13 @@ import pandas
 import pytest
 
 from promptab.inputs.project import open_project
-from promptab.model.calls import Answer, Backend, ServedModel
+from promptab.model.backend import Backend
 from promptab.model.pacer import Pacer
 from promptab.pipeline.direct import run_direct
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_experiment
+from promptab.records.answer import Answer
+from promptab.records.request import ServedModel
 
 SEEDS = range(10)
 
@@ -193,7 +195,7 @@ def test_time_spent_queueing_does_not_decide_a_tie(project):
 
         async def answer(self, requests, deliver):
             for request in requests:
-                is_second = "Version 2" in request.system
+                is_second = "Version 2" in request.texts[0]
                 is_queued = is_second and int(request.case_id[-1]) % 2 == 0
                 latency = 900 if is_queued else 100 if is_second else 200
                 deliver(request, Answer("{}", latency_ms=latency, queued=is_queued))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptab.inputs.variants import parse_variant
+from promptab.inputs.prompts.variants import parse_variant
 from tests.support.cases import (
     CASE,
     refusal,

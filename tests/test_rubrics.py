@@ -5,7 +5,7 @@ import json
 import pytest
 
 import promptab
-from promptab.inputs.contract import object_of
+from promptab.inputs.contract.contract import object_of
 from tests.support.cases import (
     ASKED,
     SHIPPED,

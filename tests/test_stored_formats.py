@@ -1,6 +1,6 @@
 """What an earlier promptab stored must open in this one.
 
-stored/v1 stands for users' files. If a change breaks it, mend the change and leave those files.
+stored/v1 stands for users' files. If a change breaks it, fix the change and leave those files.
 """
 
 import contextlib

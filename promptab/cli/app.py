@@ -43,14 +43,14 @@ RunName = Annotated[
 ]
 
 
-def say(message: str) -> None:
+def print_stderr(message: str) -> None:
     """To standard error, which is for everything but results."""
     from promptab.text import printable
 
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def tell(result: str) -> None:
+def print_stdout(result: str) -> None:
     from promptab.text import printable
 
     print(printable(result))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
-from promptab.cli.app import OPERATE, Config, RunName, app, say, tell
+from promptab.cli.app import OPERATE, Config, RunName, app, print_stderr, print_stdout
 
 hook = App(
     name="hook", help="Evaluate each commit that touches the prompts.", group=OPERATE, sort_key=1
@@ -33,7 +33,7 @@ def serve(
     from promptab.inputs.project import open_project
     from promptab.orchestration.serve import serve
 
-    serve(open_project(config, live=not mock), port, say)
+    serve(open_project(config, live=not mock), port, print_stderr)
 
 
 @hook.command
@@ -47,8 +47,10 @@ def install(*, config: Config = None) -> None:
     from promptab.orchestration.hooks import install_hooks
 
     for path in install_hooks(open_project(config, live=False)):
-        tell(f"Installed {shown(path)}.")
-    tell("While `promptab serve` runs, each commit that touches the experiment is evaluated.")
+        print_stdout(f"Installed {shown(path)}.")
+    print_stdout(
+        "While `promptab serve` runs, each commit that touches the experiment is evaluated."
+    )
 
 
 @hook.command
@@ -64,7 +66,7 @@ def emit(commit: str = "HEAD", /, *, config: Config = None, base: str | None = N
     from promptab.orchestration.events import emit_commit
 
     if emitted := emit_commit(config, commit, base):
-        say(f"promptab: {emitted}")
+        print_stderr(f"promptab: {emitted}")
 
 
 @app.command(group=OPERATE, sort_key=2)
@@ -77,7 +79,9 @@ def accept(name: RunName = None, /, *, config: Config = None) -> None:
     from promptab.pipeline import nights
 
     run = nights.accept(open_project(config, live=False), name)
-    tell(f"{run.id} is now the baseline of {', '.join(d.variant for d in run.summary.drift)}.")
+    print_stdout(
+        f"{run.id} is now the baseline of {', '.join(d.variant for d in run.summary.drift)}."
+    )
 
 
 @app.command(group=OPERATE, sort_key=3)

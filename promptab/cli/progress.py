@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from promptab.cli.app import say
+from promptab.cli.app import print_stderr
 from promptab.model.meter import Progress
 from promptab.text import excerpt, printable
 
@@ -22,12 +22,12 @@ def shown_progress() -> Iterator[Progress]:
 def _lines(progress: Progress) -> Iterator[None]:
     def write() -> None:
         if progress.total or progress.trouble:
-            say(f"{progress} {progress.trouble}".strip())
+            print_stderr(f"{progress} {progress.trouble}".strip())
 
     with progress.watched(write, SECONDS_BETWEEN_LINES):
         yield
     if progress.total:
-        say(str(progress))
+        print_stderr(str(progress))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Freezing the cases, and the champion's life."""
 
-from promptab.cli.app import PROMOTE, Config, RunName, app, tell
+from promptab.cli.app import PROMOTE, Config, RunName, app, print_stdout
 
 _GROUNDS = {
     "first": "as the first champion",
@@ -18,8 +18,8 @@ def freeze(*, config: Config = None) -> None:
 
     Example: promptab freeze
     """
-    from promptab.inputs.contract import load_contract
-    from promptab.inputs.dataset import load_dataset
+    from promptab.inputs.cases.dataset import load_dataset
+    from promptab.inputs.contract.contract import load_contract
     from promptab.inputs.files import shown
     from promptab.inputs.project import open_project
     from promptab.store.lock import lock_path, write_lock
@@ -28,8 +28,10 @@ def freeze(*, config: Config = None) -> None:
     project = open_project(config, live=False)
     dataset = load_dataset(project, load_contract(project))
     if changes := write_lock(project, dataset):
-        tell(changes)
-    tell(f"Froze {counted(len(dataset.cases), 'case')}. Commit {shown(lock_path(project))}.")
+        print_stdout(changes)
+    print_stdout(
+        f"Froze {counted(len(dataset.cases), 'case')}. Commit {shown(lock_path(project))}."
+    )
 
 
 @app.command(group=PROMOTE, sort_key=1)
@@ -64,12 +66,12 @@ def promote(
     project = open_without_server(config)
     overrides = Overrides(force, allow_forbidden, reason)
     done = promote(project, find_run(project, name), variant, overrides)
-    tell(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
+    print_stdout(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
     if done.dropped_cases:
-        tell(dropped_sentence(done.dropped_cases))
+        print_stdout(dropped_sentence(done.dropped_cases))
     if done.forbidden_found:
-        tell(f"It says a forbidden keyword in {listing(list(done.forbidden_found))}.")
-    tell(f"Commit {shown(record_path(project.config))} together with the prompt.")
+        print_stdout(f"It says a forbidden keyword in {listing(list(done.forbidden_found))}.")
+    print_stdout(f"Commit {shown(record_path(project.config))} together with the prompt.")
 
 
 @app.command(group=PROMOTE, sort_key=2)
@@ -87,10 +89,12 @@ def rollback(*, config: Config = None) -> None:
     project = open_without_server(config)
     restored = rollback(project)
     file = shown(prompt_path(project, restored.prompt))
-    tell(f"The champion is {restored.prompt.id} again, as promoted on {restored.at:%Y-%m-%d}.")
-    tell(f"Commit {shown(record_path(project.config))} and {file}.")
+    print_stdout(
+        f"The champion is {restored.prompt.id} again, as promoted on {restored.at:%Y-%m-%d}."
+    )
+    print_stdout(f"Commit {shown(record_path(project.config))} and {file}.")
     if changes := list(changes_since(project, restored)):
-        tell(
+        print_stdout(
             f"Since then, {'; '.join(changes)}. `promptab verify` fails until you undo that, or "
             f"evaluate it: `promptab run`, then `promptab promote --variant {restored.prompt.id}`."
         )
@@ -106,7 +110,7 @@ def verify(*, config: Config = None) -> None:
     from promptab.text import percent
 
     champion = verify(open_without_server(config))
-    tell(
+    print_stdout(
         f"Verified: {champion.prompt.id} is what was evaluated. It passed "
         f"{percent(champion.pass_rate)} on {champion.setup.model}, and was promoted by "
         f"{champion.by} on {champion.at:%Y-%m-%d}, {_GROUNDS[champion.basis]}."

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-from promptab.cli.app import EVALUATE, Config, RunName, app, say
+from promptab.cli.app import EVALUATE, Config, RunName, app, print_stderr
 
 
 @app.command(group=EVALUATE, sort_key=3)
@@ -58,7 +58,7 @@ def report(
         with storing(output):
             output.parent.mkdir(parents=True, exist_ok=True)
             output.write_text(text, "utf-8")
-        say(f"Wrote {output}.")
+        print_stderr(f"Wrote {output}.")
     else:
         sys.stdout.write(text)
 
@@ -80,5 +80,5 @@ def history(
     from promptab.reports import terminal, views
     from promptab.store.runs import stored_runs
 
-    runs = stored_runs(open_project(config, live=False), warn=say)
+    runs = stored_runs(open_project(config, live=False), warn=print_stderr)
     terminal.show(views.history(runs, last), sys.stdout)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from promptab.cli.app import EVALUATE, Config, app, say, tell
+from promptab.cli.app import EVALUATE, Config, app, print_stderr, print_stdout
 
 EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
 
@@ -20,9 +20,9 @@ def init(directory: Path = Path(), /) -> None:
     from promptab.pipeline.scaffold import write_project
 
     for path, is_new in write_project(directory):
-        tell(f"{'wrote' if is_new else 'kept '} {path}")
+        print_stdout(f"{'wrote' if is_new else 'kept '} {path}")
     move = "" if directory == Path() else f"cd {directory} && "
-    tell(f"\nNext: {move}promptab run --mock")
+    print_stdout(f"\nNext: {move}promptab run --mock")
 
 
 @app.command(group=EVALUATE, sort_key=1)
@@ -42,14 +42,14 @@ def check(*, config: Config = None, mock: bool = False) -> None:
     experiment = load_experiment(open_project(config, live=False if mock else None))
     found = check.check(experiment)
     for line in [*(f"Warning: {warning}" for warning in found.warnings), *found.facts]:
-        tell(line)
+        print_stdout(line)
     cases, prompts = len(experiment.dataset.cases), len(experiment.lineup.variants)
     stored = f" ({found.stored:,} more are stored for the model last seen)" if found.stored else ""
-    tell(
+    print_stdout(
         f"{counted(cases, 'case')}, {counted(prompts, 'prompt')}: "
         f"no error, {counted(len(found.warnings), 'warning')}."
     )
-    tell(f"A run would send {counted(found.to_send, 'call')}{stored}.")
+    print_stdout(f"A run would send {counted(found.to_send, 'call')}{stored}.")
 
 
 @app.command(group=EVALUATE, sort_key=2)
@@ -98,7 +98,7 @@ def run(
         else:
             from promptab.orchestration.launch import run_flow
 
-            done = run_flow(project, options, dask, verbose, say)
+            done = run_flow(project, options, dask, verbose, print_stderr)
     if json:
         from promptab.reports.formats import render
 
@@ -108,5 +108,5 @@ def run(
 
         terminal.show(terminal.run_blocks(done.summary), sys.stdout)
     if done.summary.failure and (json or not sys.stdout.isatty()):
-        say(f"promptab: {done.summary.failure}")
+        print_stderr(f"promptab: {done.summary.failure}")
     return EXIT_CODES[done.summary.status]

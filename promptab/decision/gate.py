@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from promptab.decision.floors import is_under, under_floor
 from promptab.decision.summary import Comparison, Drift, Standing, Summary
-from promptab.inputs.settings import Gate
+from promptab.inputs.settings.schema import Gate
 from promptab.text import counted, fold_label, listing, percent
 
 

@@ -9,10 +9,10 @@ from statistics import fmean
 from promptab.decision.outcomes import Outcomes, pass_rate
 from promptab.decision.statistics import rate_interval
 from promptab.decision.summary import Reason, Slice, Standing
-from promptab.inputs.cases import Case
 from promptab.inputs.experiment import Experiment
 from promptab.model.meter import cost_of, token_totals
-from promptab.scoring.call import Call
+from promptab.records.call import Call
+from promptab.records.case import Case
 from promptab.text import fold_label
 
 MOST_LABELS_SLICED = 200
@@ -35,7 +35,7 @@ def group_cases(cases: Sequence[Case]) -> Groups:
     for case in cases:
         for tag in {first_spelling(None, tag) for tag in case.tags}:
             tags[tag].append(case.id)
-        for name, label in case.expected.items():
+        for name, label in case.labels.items():
             labels[name][first_spelling(name, label)].append(case.id)
         for name, value in case.other.items():
             others[name][value.strip()].append(case.id)

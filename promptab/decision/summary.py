@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from promptab.decision.floors import is_under, told_apart
 from promptab.inputs.experiment import Trigger
-from promptab.inputs.variants import Variant
+from promptab.records.variant import Variant
 from promptab.text import percent
 
 Verdict = Literal["better", "worse", "inconclusive"]

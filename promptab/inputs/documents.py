@@ -14,7 +14,23 @@ MAX_DEPTH = 64
 MAX_JSON_VALUES = 15_000_000
 MAX_YAML_VALUES = 5_000_000
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
+_UNQUOTED = re.compile(r"(?i)^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?)$")
 _HASH_IN_TEXT = re.compile(r"[ \t]+(#\w{1,20})")
+
+
+class Unquoted(str):
+    """A number or a truth value that stood without quotes. It stays text until `typed` is asked."""
+
+    __slots__ = ()
+
+
+def typed(value: Any) -> Any:
+    """Return a document with its unquoted numbers and truth values as JSON has them."""
+    if isinstance(value, dict):
+        return {str(key): typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [typed(item) for item in value]
+    return json.loads(value.lower()) if isinstance(value, Unquoted) else value
 
 
 class KeyTwice(ValueError):
@@ -32,7 +48,10 @@ def unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 _TYPED = json.JSONDecoder(object_pairs_hook=unique_keys)
 _AS_TYPED = json.JSONDecoder(
-    object_pairs_hook=unique_keys, parse_int=str, parse_float=str, parse_constant=lambda _: None
+    object_pairs_hook=unique_keys,
+    parse_int=Unquoted,
+    parse_float=Unquoted,
+    parse_constant=lambda _: None,
 )
 
 
@@ -112,6 +131,8 @@ def _yaml_loader() -> Any:
     resolve: Callable[..., None] = TextLoader.add_implicit_resolver
     resolve("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])
     resolve("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])
+    resolve("!unquoted", _UNQUOTED, list("-0123456789tTfF"))
+    TextLoader.add_constructor("!unquoted", lambda _, node: Unquoted(node.value))
     return TextLoader
 
 

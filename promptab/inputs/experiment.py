@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from promptab.inputs.cases import Dataset
-from promptab.inputs.contract import Contract
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
-from promptab.inputs.variants import Variant
+from promptab.records.case import Dataset
+from promptab.records.variant import Variant
 from promptab.text import counted, listing, squash, suggestion
 
 MAX_CALLS = 2_000_000
@@ -59,13 +59,13 @@ class Experiment:
     def scored_fields(self) -> list[str]:
         """The fields that some case expects, in the contract's order."""
         cases = self.dataset.cases
-        return [name for name in self.contract.fields if any(name in c.expected for c in cases)]
+        return [name for name in self.contract.fields if any(name in c.labels for c in cases)]
 
     @cached_property
     def idle_rubrics(self) -> list[str]:
         """The rubrics that grade no case."""
         cases = self.dataset.cases
-        return [r.name for r in self.contract.rubrics if not any(c.criteria(r) for c in cases)]
+        return [r.name for r in self.contract.rubrics if not any(r.criteria_for(c) for c in cases)]
 
     def contradictions(self) -> Iterator[str]:
         if self.call_count > MAX_CALLS:

@@ -10,8 +10,8 @@ from promptab.errors import InputError, Problems
 from promptab.inputs.cells import as_flag
 from promptab.inputs.documents import parse_json
 from promptab.inputs.files import Files, WorkTree, shown
-from promptab.inputs.sections import Keys, place_in, respell, validate
-from promptab.inputs.settings import Settings
+from promptab.inputs.settings.schema import Settings
+from promptab.inputs.settings.sections import Keys, normalize, place_in, validate
 
 DEFAULT_CONFIG = "appsettings.json"
 ENVIRONMENT_PREFIX = "PROMPTAB_"
@@ -101,11 +101,11 @@ def build_settings(
     overrides: Mapping[str, Any] | None = None,
 ) -> Settings:
     problems = Problems()
-    data = respell(dict(document), Settings, place_in(file), problems)
+    data = normalize(dict(document), Settings, place_in(file), problems)
     origins: dict[Keys, str] = {}
     for origin, layer in [*_environment(), ("the settings given", dict(overrides or {}))]:
-        respelled = respell(layer, Settings, place_in(origin), problems)
-        origins |= dict.fromkeys(_merge(data, respelled), origin)
+        normalized = normalize(layer, Settings, place_in(origin), problems)
+        origins |= dict.fromkeys(_merge(data, normalized), origin)
 
     if live is not None:
         _merge(data, {"Experiment": {"UseMockClient": not live}})

@@ -1,9 +1,9 @@
 """Checking that the model that answers is the one that was asked for, and always the same."""
 
 from promptab.errors import InputError
-from promptab.model.calls import ServedModel
 from promptab.model.names import is_same_model, plain_name
 from promptab.model.providers import provider_named
+from promptab.records.request import ServedModel
 
 
 class AnsweringModels:

@@ -12,9 +12,10 @@ from filelock import FileLock
 
 from promptab.errors import StorageError, storing
 from promptab.model.cache_schema import VERSION, checksum, migrate
-from promptab.model.calls import Answer, Request, ServedModel
 from promptab.model.identities import is_refinement
 from promptab.model.reuse import is_reusable
+from promptab.records.answer import Answer
+from promptab.records.request import Request, ServedModel
 
 CACHE_FILE = "answers.sqlite"
 KEYS_PER_QUERY = 900
@@ -53,7 +54,7 @@ class Cache:
                     if checksum(*row[:-1]) != row[-1] or row[0] not in requests:
                         self.damaged += 1
                         continue
-                    key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), row[8]))
+                    key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), row[8], ""))
                     if is_reusable(answer, requests[key], row[9], is_offline):
                         found[key] = answer
         return found

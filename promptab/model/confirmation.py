@@ -6,8 +6,9 @@ from collections import defaultdict
 from contextlib import suppress
 
 from promptab.errors import InputError, PromptabError
+from promptab.model.backend import Backend
 from promptab.model.cache import Cache
-from promptab.model.calls import Backend, ServedModel
+from promptab.records.request import ServedModel
 
 # A check is due after this many answers, or this share of all so far, or this long.
 LEAST_ANSWERS, SHARE_OF_ANSWERS, MOST_SECONDS = 8, 0.05, 2.0

@@ -13,9 +13,9 @@ from httpx_aiohttp import AiohttpTransport
 from pydantic_core import to_json
 
 from promptab.errors import InputError
-from promptab.inputs.addresses import is_loopback
 from promptab.inputs.files import MEGABYTE
-from promptab.inputs.settings import Llm
+from promptab.inputs.settings.addresses import is_loopback
+from promptab.inputs.settings.schema import Llm
 from promptab.model.faults import Fault, Oversized, TimedOut, Unreachable
 from promptab.model.redaction import is_placeholder, redactor
 from promptab.model.reply import Reply

@@ -1,6 +1,6 @@
 """The ways in which one call can go without an answer."""
 
-from promptab.model.calls import Answer
+from promptab.records.answer import Answer
 
 MOST_STRIKES = 20
 

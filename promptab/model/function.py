@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.cases import Message
-from promptab.model.calls import Answer, Backend, Deliver, Failure, Request, ServedModel
+from promptab.model.backend import Backend, Deliver
 from promptab.model.fingerprint import fingerprint
+from promptab.records.answer import Answer, Failure
+from promptab.records.case import Message
+from promptab.records.request import Request, ServedModel
 from promptab.text import excerpt, storable
 
 ModelFunction = Callable[[list[Message]], Coroutine[Any, Any, str]]

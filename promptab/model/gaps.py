@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from promptab.errors import InputError, PromptabError, Unanswered
-from promptab.model.calls import Failure, Overflow, Request, Target
+from promptab.records.answer import Failure, Overflow
+from promptab.records.request import Request, Target
 from promptab.text import counted, listing
 
 # After so many cases in a row, the cause is not in the cases. Fewer where nothing has worked yet.

@@ -4,15 +4,15 @@ import json
 from typing import Any
 
 from promptab.errors import InputError, Unanswered
-from promptab.inputs.providers import PROVIDERS
-from promptab.inputs.settings import Llm
-from promptab.model.calls import ServedModel
+from promptab.inputs.settings.providers import PROVIDERS
+from promptab.inputs.settings.schema import Llm
 from promptab.model.connection import Connection
 from promptab.model.faults import Fault
 from promptab.model.providers import Api, provider_named
 from promptab.model.providers.base import listed_entry
 from promptab.model.reply import Reply, objects
 from promptab.model.server_errors import raise_if_transient, read_error
+from promptab.records.request import ServedModel
 from promptab.text import listing
 
 # The default provider is often left as it is while BaseUrl names another server.

@@ -7,8 +7,8 @@ from contextvars import copy_context
 from dataclasses import dataclass
 
 from promptab.errors import InputError, OverBudget
-from promptab.inputs.settings import Budget, Price
-from promptab.model.calls import Answer
+from promptab.inputs.settings.schema import Budget, Price
+from promptab.records.answer import Answer
 
 
 @dataclass

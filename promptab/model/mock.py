@@ -9,10 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import Shape
-from promptab.model.calls import Answer, Backend, Deliver, Request, ServedModel
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import Shape
+from promptab.model.backend import Backend, Deliver
 from promptab.model.mock_rules import Rules, stems
+from promptab.records.answer import Answer
+from promptab.records.request import Request, ServedModel
 from promptab.text import digest, excerpt, fold_label
 
 DEEPEST_VALUE = 4
@@ -36,7 +38,7 @@ class Mock(Backend):
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         for request in requests:
-            text = mock_answer(request.system, request.turns[-1]["content"], self._contract)
+            text = mock_answer(request.texts[0], request.texts[-1], self._contract)
             tokens = sum(len(message["content"]) for message in request.messages) // 4
             deliver(request, Answer(text, "complete", "mock", tokens, len(text) // 4))
             await asyncio.sleep(0)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import Shape, spell
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import Shape, canonical_text
 
 _COMMON_WORDS = """the and for that this with are was has have our you your not but can from what
 when how all any one who does its they their there will would into than then also such only other
@@ -97,7 +97,7 @@ class Rules:
 def _listed(shape: Shape) -> Choices:
     choices = Choices()
     for label in (shape.items or shape).labels.values():
-        choices.describe(spell(label))
+        choices.describe(canonical_text(label))
     return choices
 
 

@@ -3,8 +3,8 @@
 import time
 from dataclasses import dataclass
 
-from promptab.model.calls import Request
 from promptab.model.faults import MOST_STRIKES, Busy, Fault
+from promptab.records.request import Request
 
 # Loading a model or waiting out a rate limit may take this many times `OutageSeconds`.
 PATIENCE_WHEN_BUSY = 5

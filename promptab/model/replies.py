@@ -3,12 +3,13 @@
 import json
 from contextlib import suppress
 
-from promptab.model.calls import Answer, Ending, Outcome, Overflow, Request
 from promptab.model.faults import Fault
 from promptab.model.providers import Provider
 from promptab.model.reply import Reply, as_object, objects
 from promptab.model.server_errors import read_error
 from promptab.model.truncation import truncation
+from promptab.records.answer import Answer, Ending, Outcome, Overflow
+from promptab.records.request import Request
 from promptab.text import storable
 
 

@@ -1,8 +1,9 @@
 """Whether a stored answer is still the one that the server would give."""
 
-from promptab.model.calls import Answer, Request
 from promptab.model.providers import provider_named
 from promptab.model.truncation import truncation
+from promptab.records.answer import Answer
+from promptab.records.request import Request
 
 
 def is_reusable(answer: Answer, request: Request, version: int, is_offline: bool) -> bool:

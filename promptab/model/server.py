@@ -6,27 +6,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from promptab.errors import Unanswered
-from promptab.inputs.settings import Llm
+from promptab.inputs.settings.schema import Llm
+from promptab.model.backend import Backend, Deliver
 from promptab.model.backlog import Backlog
-from promptab.model.calls import (
-    Answer,
-    Backend,
-    Deliver,
-    Failure,
-    Outcome,
-    Overflow,
-    Request,
-    ServedModel,
-)
 from promptab.model.connection import Connection
 from promptab.model.faults import Busy, Crowded, Empty, Fault, TimedOut, Unreachable
 from promptab.model.identity import ServerApi
 from promptab.model.outage import History, Outage
 from promptab.model.pacer import Pacer, Ticket
-from promptab.model.patience import jittered
 from promptab.model.providers import provider_named
 from promptab.model.queue import Queue
 from promptab.model.replies import is_empty, read_reply
+from promptab.model.retries import jittered
+from promptab.records.answer import Answer, Failure, Outcome, Overflow
+from promptab.records.request import Request, ServedModel
 
 BRIEF_DELAYS = [0.05, 0.25]
 FAILURES_THAT_END_A_ROUND = 12
@@ -170,7 +163,7 @@ class Server(Backend):
         # One call of a case is enough to show that the case is slow.
         if request.case_id in self._slow_cases and request.key in self._outage.histories:
             return self._slow_cases[request.case_id]
-        body, began = request.target.options | {"messages": request.messages}, time.perf_counter()
+        body, began = request.body, time.perf_counter()
         reply = await self._connection.chat(body, self._llm.timeout_seconds * patience)
         latency_ms = round((time.perf_counter() - began) * 1000, 3)
         outcome = read_reply(reply, request, self._provider, self._section)
@@ -279,4 +272,4 @@ class Server(Backend):
     def _failing(self, fault: str, remedy: str | None = None) -> Unanswered:
         """With a remedy the error is final, and without one the next round may succeed."""
         message = f"The model server at {self.endpoint} is failing: {fault}."
-        return Unanswered(f"{message} {remedy}." if remedy else message, may_pass=not remedy)
+        return Unanswered(f"{message} {remedy}." if remedy else message, retryable=not remedy)

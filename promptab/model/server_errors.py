@@ -3,10 +3,10 @@
 import re
 
 from promptab.errors import InputError, Unanswered
-from promptab.model.calls import Answer, Failure, Outcome, Overflow
 from promptab.model.faults import Busy, Crowded, Fault, RateLimited
 from promptab.model.providers import Provider
 from promptab.model.reply import Reply
+from promptab.records.answer import Answer, Failure, Outcome, Overflow
 
 LONGEST_RETRY_AFTER = 120
 _SETTINGS = {

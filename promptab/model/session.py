@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from promptab.errors import InputError, Unanswered
-from promptab.inputs.settings import Llm, Price, Sampling
+from promptab.inputs.settings.schema import Llm, Price, Sampling
 from promptab.model.answering import AnsweringModels
+from promptab.model.backend import Backend
 from promptab.model.cache import Cache
-from promptab.model.calls import Answer, Backend, Failure, Outcome, Request, ServedModel, Target
 from promptab.model.confirmation import Confirmation
 from promptab.model.gaps import Gaps
 from promptab.model.loop import wait_for
 from promptab.model.meter import Meter, Progress, cost_of
-from promptab.model.patience import persist
 from promptab.model.providers import provider_named
+from promptab.model.retries import retry_until_outage
+from promptab.records.answer import Answer, Failure, Outcome
+from promptab.records.request import Request, ServedModel, Target
 from promptab.text import counted
 
 SECONDS_TO_CLOSE = 2
@@ -71,7 +73,9 @@ class Session:
 
     def target(self, sampling: Sampling, schema: dict[str, Any]) -> Target:
         if sampling.model_id not in self._models:
-            model = persist(lambda: wait_for(self._identify(sampling.model_id)), self._tell)
+            model = retry_until_outage(
+                lambda: wait_for(self._identify(sampling.model_id)), self._report
+            )
             self.progress.trouble = ""
             self._models[sampling.model_id] = model
         model = self._models[sampling.model_id]
@@ -88,7 +92,7 @@ class Session:
 
     def confirm(self) -> None:
         """Raise unless the answers so far are from the model as it was identified."""
-        persist(lambda: wait_for(self._confirmation.confirm()), self._tell)
+        retry_until_outage(lambda: wait_for(self._confirmation.confirm()), self._report)
 
     def expect(self, requests: Iterable[Request]) -> None:
         """Under `fresh`, the first new answer drops the stored answers to all of these.
@@ -158,7 +162,7 @@ class Session:
             if granted:
                 await self.backend.answer(granted, self._receive)
         except Unanswered as error:
-            self._tell(error)
+            self._report(error)
             # A budget that ends with the last answer has stopped nothing.
             if not all(self._is_settled(request.key) for request in granted):
                 raise
@@ -169,7 +173,7 @@ class Session:
         if len(granted) < len(requests):
             raise self.meter.spent("MaxCalls", f"{self.meter.budget.max_calls:,} calls")
 
-    def _tell(self, trouble: Unanswered) -> None:
+    def _report(self, trouble: Unanswered) -> None:
         self.progress.trouble = str(trouble)
 
     def _is_settled(self, key: bytes) -> bool:

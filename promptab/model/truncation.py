@@ -2,7 +2,7 @@
 
 import re
 
-from promptab.model.calls import Request
+from promptab.records.request import Request
 
 FEWEST_TOKENS_TO_SUSPECT = 500
 # The share of the least count under which a server is taken to have cut the request.
@@ -21,5 +21,5 @@ def truncation(request: Request, counted: int | None) -> str | None:
     # Counting pieces is slow, and most requests are cleared by their size.
     if (least := request.size // 5) < enough:
         return None
-    least = min(least, sum(_PIECE.subn("", m["content"])[1] for m in request.messages))
+    least = min(least, sum(_PIECE.subn("", text)[1] for text in request.texts))
     return f"the server read {counted:,} tokens of at least {least:,}" if least >= enough else None

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from promptab.scoring.call import Call
+from promptab.records.call import Call
 from promptab.text import excerpt, printable
 
 # A task run costs as much as twenty calls, and the UI cannot draw thousands.

@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 from pydantic import SecretStr
 
 from promptab.errors import InputError, PromptabError, Unanswered
-from promptab.inputs.addresses import is_loopback
 from promptab.inputs.project import Project, build_settings
-from promptab.inputs.settings import Llm
-from promptab.model.calls import Backend, Deliver, Outcome, Request, ServedModel
+from promptab.inputs.settings.addresses import is_loopback
+from promptab.inputs.settings.schema import Llm
+from promptab.model.backend import Backend, Deliver
 from promptab.model.loop import wait_for
-from promptab.model.patience import persist
+from promptab.model.retries import retry_until_outage
 from promptab.model.server import Server
+from promptab.records.answer import Outcome
+from promptab.records.request import Request, ServedModel
 from promptab.text import excerpt
 
 # What a killed worker or a killed flow can lose, per worker.
@@ -155,7 +157,7 @@ class _Job:
             wait_for(server.answer(missing, lambda r, outcome: outcomes.update({r.key: outcome})))
 
         try:
-            persist(ask)
+            retry_until_outage(ask)
         except PromptabError as error:
             return _Returned(outcomes, server.pacer.slots, error)
         finally:

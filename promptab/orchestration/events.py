@@ -9,8 +9,8 @@ import httpx
 
 from promptab.errors import InputError
 from promptab.git import run_git, top_level
-from promptab.inputs.addresses import is_loopback
 from promptab.inputs.project import Project, open_project
+from promptab.inputs.settings.addresses import is_loopback
 from promptab.orchestration.access import LOGIN_REMEDY
 from promptab.orchestration.home import Server, find_server
 from promptab.orchestration.pinning import deployed_settings

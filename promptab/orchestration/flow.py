@@ -23,10 +23,10 @@ from promptab.orchestration.artifacts import progress_artifact
 from promptab.orchestration.batches import in_batches, one_each
 from promptab.orchestration.lifeline import end_with_serve
 from promptab.orchestration.notifications import notify
-from promptab.orchestration.states import failing_in_words
+from promptab.orchestration.states import errors_as_failed_state
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.nights import claim_night
-from promptab.scoring.call import Call
+from promptab.records.call import Call
 from promptab.store.runs import Run
 
 P = ParamSpec("P")
@@ -61,7 +61,7 @@ def experiment_flow(notifies: bool = False) -> Callable[[Callable[P, R]], Flow[P
         persist_result=False,
         on_failure=hooks,
         on_crashed=hooks,
-    )(failing_in_words(function))
+    )(errors_as_failed_state(function))
 
 
 @experiment_flow()

@@ -19,7 +19,11 @@ _NEEDED_LATER = ["promptab.model.server", "promptab.store.tables", "promptab.rep
 
 
 def run_flow(
-    project: Project, options: Options, dask: str, verbose: bool, say: Callable[[str], None]
+    project: Project,
+    options: Options,
+    dask: str,
+    verbose: bool,
+    print_stderr: Callable[[str], None],
 ) -> Run:
     with ExitStack() as stack:
         server, embedded = find_server(project), None
@@ -28,9 +32,9 @@ def run_flow(
         # All from here to the health check overlaps with the embedded server's start.
         load_experiment(project)
         if embedded:
-            say("Running on an embedded Prefect server. `--direct` runs without one.")
+            print_stderr("Running on an embedded Prefect server. `--direct` runs without one.")
         else:
-            say(f"Running on {server}.")
+            print_stderr(f"Running on {server}.")
         environment = prefect_environment(project, server)
         os.environ.clear()
         os.environ.update(environment)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from promptab.errors import InputError, storing
-from promptab.inputs.checks import check_modules
+from promptab.inputs.contract.checks import check_modules
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project, read_document
 from promptab.orchestration.home import prefect_home

@@ -26,7 +26,7 @@ _WORKER = ["prefect", "worker", "start", "--pool", POOL, "--name", "promptab", "
 _WORKER_SETTINGS = {"PREFECT_WORKER_QUERY_SECONDS": "2", "PREFECT_WORKER_PREFETCH_SECONDS": "2"}
 
 
-def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
+def serve(project: Project, port: int, print_stderr: Callable[[str], None]) -> None:
     with ExitStack() as stack:
         try:
             stack.enter_context(home.serving_lock(project).acquire(timeout=1))
@@ -38,7 +38,7 @@ def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
         serving_file.unlink(missing_ok=True)
         document, pinned = read_deployments(project), pins(project)
         process, server = stack.enter_context(prefect_server(project, port))
-        say("Starting Prefect's server.")
+        print_stderr("Starting Prefect's server.")
         environment = home.prefect_environment(project, server)
         await_health(process, server.api_url)
         with api_client(server) as api:
@@ -52,15 +52,17 @@ def serve(project: Project, port: int, say: Callable[[str], None]) -> None:
 
         names = listing([str(deployment.get("name")) for deployment in document["deployments"]])
         asked = "the mock" if project.is_mock else f"the model at {project.settings.llm.address}"
-        say(f"Deployed {names}, to ask {asked}.")
-        say(_password_line(project, server))
+        print_stderr(f"Deployed {names}, to ask {asked}.")
+        print_stderr(_password_line(project, server))
         with suppress(KeyboardInterrupt):
-            say(f"The UI is at {server.api_url.removesuffix('/api')}. Ctrl-C stops everything.")
+            print_stderr(
+                f"The UI is at {server.api_url.removesuffix('/api')}. Ctrl-C stops everything."
+            )
             while True:
                 process.require_alive()
                 worker.require_alive()
                 time.sleep(1)
-        say("Stopping.")
+        print_stderr("Stopping.")
 
 
 def _password_line(project: Project, server: home.Server) -> str:

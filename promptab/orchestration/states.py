@@ -20,7 +20,7 @@ _SIGNALS = (KeyboardInterrupt, CancelledError, ExternalSignal, PrefectSignal)
 _STATE_NAMES = {Unanswered: "Incomplete", Crash: "Crashed"}
 
 
-def failing_in_words(function: Callable[P, R]) -> Callable[P, R]:
+def errors_as_failed_state(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
@@ -44,7 +44,7 @@ def is_from_prefect(error: BaseException) -> bool:
 
 def _is_ours(error: BaseException) -> bool:
     """Whether our code raised this. Prefect shows its own errors, and those of a user's flow."""
-    # The first frame is that of `failing_in_words`.
+    # The first frame is that of `errors_as_failed_state`.
     return isinstance(error, PromptabError) or _raiser(packages_in(error)[1:]) == "promptab"
 
 

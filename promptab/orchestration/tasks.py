@@ -13,11 +13,11 @@ from prefect.states import Completed
 from promptab.decision.summary import Summary
 from promptab.inputs.experiment import Lineup
 from promptab.inputs.project import DEFAULT_CONFIG, Project, locate_config, open_project
-from promptab.model.patience import ROUND_DELAYS, may_pass
+from promptab.model.retries import ROUND_DELAYS, is_retryable
 from promptab.orchestration.artifacts import publish
 from promptab.orchestration.batches import Batch
 from promptab.orchestration.pinning import deployed_settings, require_pinned_checks
-from promptab.orchestration.states import error_of, failing_in_words
+from promptab.orchestration.states import error_of, errors_as_failed_state
 from promptab.pipeline import commits, direct, loading, ranking
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.store.runs import Run
@@ -39,13 +39,13 @@ def stage(
     name: str, run_name: str = "", retries: int = 1
 ) -> Callable[[Callable[P, R]], Task[P, R]]:
     return lambda function: Stage(
-        failing_in_words(function),
+        errors_as_failed_state(function),
         name=name,
         task_run_name=run_name or name,
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=retries,
-        retry_condition_fn=lambda task, task_run, state: may_pass(error_of(state)),
+        retry_condition_fn=lambda task, task_run, state: is_retryable(error_of(state)),
         retry_delay_seconds=ROUND_DELAYS,
         retry_jitter_factor=0.5,
     )

@@ -6,12 +6,13 @@ from difflib import SequenceMatcher
 from pathlib import Path
 
 from promptab.errors import InputError
-from promptab.inputs.cases import Dataset
 from promptab.inputs.experiment import Lineup
 from promptab.inputs.files import shown
 from promptab.inputs.project import Change, Project
-from promptab.inputs.variants import Variant, is_prompt_name, read_variant
+from promptab.inputs.prompts.variants import is_prompt_name, read_variant
 from promptab.pipeline.setups import model_settings, setting_changes
+from promptab.records.case import Dataset
+from promptab.records.variant import Variant
 from promptab.store.champion import read_champions, record_path
 
 RENAMED_LIKENESS = 0.5

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from promptab.decision.statistics import smallest_detectable
 from promptab.errors import InputError, Unanswered
-from promptab.inputs.cases import Case
-from promptab.inputs.columns import expected_column
+from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
-from promptab.inputs.settings import Sampling
-from promptab.inputs.variants import opening_keys
+from promptab.inputs.prompts.variants import opening_keys
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Evaluation, Options
-from promptab.scoring.call import Call
+from promptab.records.call import Call
+from promptab.records.case import Case
 from promptab.scoring.judge import questions_for
 from promptab.store.champion import read_champions
 from promptab.text import counted, digest, excerpt, fold, fold_label, listing, percent, squash
@@ -42,7 +42,7 @@ def check(experiment: Experiment) -> Findings:
         raise InputError("Budget.MaxCost: no model has a price. Add yours to Llm.Prices.")
     messages = [fold(case.message) for case in cases]
     labels = {
-        name: Counter(case.expected[name] for case in cases if name in case.expected)
+        name: Counter(case.labels[name] for case in cases if name in case.labels)
         for name in experiment.scored_fields
     }
     warnings = [
@@ -97,7 +97,7 @@ def _repeated_messages(experiment: Experiment, messages: list[str]) -> Iterator[
     duplicates: list[str] = []
     conflicts: list[str] = []
     for group in (group for group in alike.values() if len(group) > 1):
-        labels = {(n, fold_label(label)) for case in group for n, label in case.expected.items()}
+        labels = {(n, fold_label(label)) for case in group for n, label in case.labels.items()}
         is_conflict = len(labels) > len(dict(labels))
         is_conflict |= {True, False} <= {case.should_refuse for case in group}
         (conflicts if is_conflict else duplicates).append(" = ".join(case.id for case in group[:4]))

@@ -8,7 +8,7 @@ from promptab.errors import InputError
 from promptab.git import ask_git, changed_files, find_commit, top_level
 from promptab.inputs.files import Commit, shown
 from promptab.inputs.project import Change, Project, build_settings, read_document
-from promptab.inputs.variants import is_prompt_name, prompt_paths
+from promptab.inputs.prompts.variants import is_prompt_name, prompt_paths
 from promptab.store.lock import lock_path
 from promptab.text import excerpt, squash
 

@@ -8,7 +8,7 @@ from promptab.store.runs import Run, save_run
 
 
 def run_direct(evaluation: Evaluation) -> Run:
-    evaluation.collect(evaluation.ask_patiently)
+    evaluation.collect(evaluation.ask_until_outage)
     evaluation.score()
     return store(evaluation, summarize(evaluation))
 

@@ -9,18 +9,20 @@ from datetime import UTC, datetime
 from typing import Self
 
 from promptab.errors import InputError, Unanswered
-from promptab.inputs.contract import Contract
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.experiment import Experiment, Trigger
-from promptab.inputs.settings import Llm
+from promptab.inputs.settings.schema import Llm
+from promptab.model.backend import Backend
 from promptab.model.cache import CACHE_FILE, Cache
-from promptab.model.calls import Answer, Backend, Request, Target
 from promptab.model.gaps import CaseError
 from promptab.model.meter import Meter, Progress
 from promptab.model.mock import Mock
-from promptab.model.patience import persist
 from promptab.model.providers import provider_named
+from promptab.model.retries import retry_until_outage
 from promptab.model.session import Session
-from promptab.scoring.call import Call, grouped
+from promptab.records.answer import Answer
+from promptab.records.call import Call, grouped
+from promptab.records.request import Request, Target
 from promptab.scoring.judge import (
     VERDICT,
     judge_messages,
@@ -99,8 +101,8 @@ class Evaluation:
         """One round of asking for what is still missing."""
         self.model.ask([call.request for call in calls])
 
-    def ask_patiently(self, calls: Sequence[Call]) -> None:
-        persist(lambda: self.ask(calls))
+    def ask_until_outage(self, calls: Sequence[Call]) -> None:
+        retry_until_outage(lambda: self.ask(calls))
 
     def score(self) -> None:
         """Score what was answered. If anything was not, `failure` then says why."""
@@ -139,9 +141,9 @@ class Evaluation:
         for case in cases:
             turns = case.turns
             for variant in variants:
-                system = variant.system_message(case)
+                messages = [{"role": "system", "content": variant.system_message(case)}, *turns]
                 for repeat in range(experiment.repeats):
-                    request = self.targets[variant.id].request(system, turns, case.id, repeat)
+                    request = self.targets[variant.id].request(messages, case.id, repeat)
                     self.calls.append(Call(variant, case, repeat, request))
         self.model.expect(call.request for call in self.calls)
         self._count_calls()
@@ -207,7 +209,7 @@ class Evaluation:
         self._judge_requests += requests
         judge.expect(requests)
         with suppress(CaseError):
-            persist(lambda: judge.ask(requests))
+            retry_until_outage(lambda: judge.ask(requests))
         judge.confirm()
         for (call, answer), each in zip(answered, asked, strict=True):
             replies = {q: reply for q, r in each.items() if (reply := judge.answers.get(r.key))}
@@ -226,7 +228,7 @@ class Evaluation:
         for question in questions_for(case, contract):
             self.judge_target = self.judge_target or judge.target(judge.llm, VERDICT.schema)
             messages = judge_messages(question, case, text)
-            requests[question] = self.judge_target.request(*messages, case.id)
+            requests[question] = self.judge_target.request(messages, case.id)
         return requests
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from promptab.decision.summary import Fate
-from promptab.inputs.cases import NOTHING, Case, Dataset, hash_of_cases
-from promptab.inputs.contract import Contract
-from promptab.inputs.variants import Variant
+from promptab.inputs.contract.contract import Contract
+from promptab.records.case import NOTHING, Case, Dataset, hash_of_cases
+from promptab.records.variant import Variant
 from promptab.store.champion import Promotion
 from promptab.text import digest, listing
 

@@ -1,16 +1,13 @@
 """The first stages: variants, cases with their contract, and both together."""
 
 from promptab.errors import Problems
-from promptab.inputs.cases import Dataset
-from promptab.inputs.contract import Contract, load_contract
-from promptab.inputs.dataset import load_dataset
+from promptab.inputs.cases.dataset import load_dataset
+from promptab.inputs.contract.contract import Contract, load_contract
 from promptab.inputs.experiment import Experiment, Lineup
 from promptab.inputs.project import Project
-from promptab.inputs.variants import (
-    load_variants,
-    prompt_paths,
-)
+from promptab.inputs.prompts.variants import load_variants, prompt_paths
 from promptab.pipeline.baselines import add_champion, add_parents, without_unfillable
+from promptab.records.case import Dataset
 from promptab.store.lock import check_lock
 
 Cases = tuple[Contract, Dataset]

@@ -9,7 +9,6 @@ from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.standings import group_cases, measure, quality, rank
 from promptab.decision.summary import Calls, GateVerdict, Setup, Summary
 from promptab.inputs.experiment import Experiment
-from promptab.model.calls import Target
 from promptab.model.function import Application
 from promptab.model.session import Session
 from promptab.pipeline.evaluation import Evaluation
@@ -17,7 +16,8 @@ from promptab.pipeline.judged_cases import dropped_sentence, judged_cases
 from promptab.pipeline.nights import drift_tonight
 from promptab.pipeline.recorded import since_promotion
 from promptab.pipeline.setups import judge_settings, model_settings, schema_hash
-from promptab.scoring.call import grouped
+from promptab.records.call import grouped
+from promptab.records.request import Target
 from promptab.store.champion import read_champions
 from promptab.store.runs import new_run_id
 

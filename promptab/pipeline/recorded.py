@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from promptab.decision.comparisons import compare_with_baseline
 from promptab.decision.outcomes import Outcome, Outcomes
 from promptab.decision.summary import SincePromotion, Summary
-from promptab.inputs.cases import Dataset
 from promptab.pipeline.judged_cases import JudgedCases
 from promptab.pipeline.setups import model_changes, scoring_changes
+from promptab.records.case import Dataset
 from promptab.store.champion import Evidence, Promotion
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from promptab.errors import storing
-from promptab.inputs.settings import Settings
+from promptab.inputs.settings.schema import Settings
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the example within the package. In a checkout it is the repository itself.

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from promptab.decision.summary import Setup
-from promptab.inputs.contract import Contract
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
-from promptab.inputs.settings import Sampling
-from promptab.inputs.variants import Variant
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.identities import is_refinement
 from promptab.model.names import plain_name
+from promptab.records.variant import Variant
 from promptab.store.champion import Evidence
 from promptab.text import digest
 

@@ -14,15 +14,16 @@ from promptab.decision.gate import shortfalls
 from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Comparison, Fate, SincePromotion, Standing
 from promptab.errors import InputError, Refused
-from promptab.inputs.contract import load_contract
-from promptab.inputs.dataset import load_dataset
+from promptab.inputs.cases.dataset import load_dataset
+from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.project import Project
-from promptab.inputs.variants import Variant, read_variant
+from promptab.inputs.prompts.variants import read_variant
 from promptab.pipeline.judged_cases import case_hashes, dropped_sentence, judged_cases
 from promptab.pipeline.recorded import is_as_promoted, since_promotion
 from promptab.promotion.recheck import recheck
 from promptab.promotion.record import author, locked_record, now, prompt_path
 from promptab.promotion.verify import changes_since
+from promptab.records.variant import Variant
 from promptab.store.champion import Evidence, Promotion, write_champions
 from promptab.store.runs import Run
 from promptab.text import counted, listing, suggestion

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from promptab.errors import Refused, Unanswered
-from promptab.inputs.cases import Dataset
 from promptab.inputs.experiment import Experiment, Lineup
 from promptab.inputs.project import Project, open_project
 from promptab.model.cache import CACHE_FILE, Cache
@@ -15,6 +14,7 @@ from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_cases
 from promptab.pipeline.ranking import describe
 from promptab.pipeline.setups import answering_changes
+from promptab.records.case import Dataset
 from promptab.store.runs import Run
 from promptab.text import listing
 
@@ -65,7 +65,7 @@ def _changes(project: Project, run: Run, name: str, ids: list[str], passed: bool
     with TemporaryDirectory() as folder:
         options = Options(open_cache=lambda: Cache(Path(folder) / CACHE_FILE))
         with Evaluation(experiment, options) as evaluation:
-            evaluation.collect(evaluation.ask_patiently)
+            evaluation.collect(evaluation.ask_until_outage)
             evaluation.score()
     if evaluation.failure:
         raise Unanswered(

@@ -11,7 +11,7 @@ from promptab.errors import InputError, Refused, StorageError, storing
 from promptab.git import ask_git
 from promptab.inputs.files import Files, shown
 from promptab.inputs.project import Project
-from promptab.inputs.variants import Variant
+from promptab.records.variant import Variant
 from promptab.store.champion import ChampionRecord, Promotion, read_champions, record_path
 from promptab.store.records import exclusive
 

@@ -6,8 +6,8 @@ from promptab.errors import Refused, storing
 from promptab.git import ask_git
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.inputs.variants import Variant
 from promptab.promotion.record import author, locked_record, now, prompt_path, require_champion
+from promptab.records.variant import Variant
 from promptab.store.champion import ChampionRecord, Promotion, Rollback, write_champions
 from promptab.store.records import write_whole
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from promptab.decision.summary import Setup, Summary
 from promptab.errors import InputError
-from promptab.inputs.contract import load_contract
-from promptab.inputs.dataset import load_dataset
+from promptab.inputs.cases.dataset import load_dataset
+from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project, open_project
-from promptab.inputs.variants import read_variant
+from promptab.inputs.prompts.variants import read_variant
 from promptab.model.identities import is_refinement
 from promptab.pipeline.setups import (
     answering_changes,

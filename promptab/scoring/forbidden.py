@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import ANYTHING, Shape
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import ANYTHING, Shape
 from promptab.scoring.reading import VALUE_BEGINS, Unreadable, final_part
 from promptab.text import fold, fold_keyword, fold_label
 

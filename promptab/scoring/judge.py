@@ -2,9 +2,9 @@
 
 import json
 
-from promptab.inputs.cases import Case, Message
-from promptab.inputs.contract import Contract, object_of
-from promptab.model.calls import Answer, Failure
+from promptab.inputs.contract.contract import Contract, object_of
+from promptab.records.answer import Answer, Failure
+from promptab.records.case import Case, Message
 from promptab.scoring.reading import Unreadable, read_answer
 
 VERDICT = Contract(object_of({"verdict": {"enum": ["yes", "no"]}}))
@@ -19,14 +19,14 @@ Reply with exactly {{"verdict": "yes"}} or {{"verdict": "no"}}."""
 
 
 def questions_for(case: Case, contract: Contract) -> list[str]:
-    criteria = (c for rubric in contract.rubrics for c in case.criteria(rubric))
+    criteria = (c for rubric in contract.rubrics for c in rubric.criteria_for(case))
     return [criterion.question for criterion in criteria if criterion.check == "judge"]
 
 
-def judge_messages(question: str, case: Case, text: str) -> tuple[str, tuple[Message, ...]]:
+def judge_messages(question: str, case: Case, text: str) -> list[Message]:
     record = {"conversation": case.turns, "sources": dict(case.sources), "answer": text}
     turn = {"role": "user", "content": json.dumps(record, ensure_ascii=False)}
-    return _INSTRUCTIONS.format(question=question), (turn,)
+    return [{"role": "system", "content": _INSTRUCTIONS.format(question=question)}, turn]
 
 
 def read_verdict(answer: Answer) -> bool:

@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 
 import jsonschema_rs
 
-from promptab.inputs.contract import Contract
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.documents import MAX_DEPTH, is_too_deep, unique_keys
-from promptab.model.calls import Answer
+from promptab.records.answer import Answer
 from promptab.text import excerpt, storable
 
 CUT_OFF = "cut off at the token limit"
@@ -150,7 +150,7 @@ def _fit(value: Any, raw: str, contract: Contract) -> dict[str, Any]:
     if raw.count("[") + raw.count("{") > MAX_DEPTH and is_too_deep(value):
         raise Unreadable(NOT_THE_CONTRACT, f"nested over {MAX_DEPTH} levels deep")
     try:
-        fields: dict[str, Any] = contract.shape.respell(
+        fields: dict[str, Any] = contract.shape.normalize(
             _storable(value) if "\\ud" in raw or "\\uD" in raw else value
         )
     except ValueError as error:

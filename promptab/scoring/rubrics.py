@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from promptab.inputs.cases import Case
-from promptab.inputs.contract import Contract
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.rubrics import Criterion, Rubric
 from promptab.inputs.patterns import find_all
-from promptab.inputs.rubrics import Criterion, Rubric
+from promptab.records.case import Case
 from promptab.scoring.forbidden import forbidden_in
 from promptab.scoring.reading import text_of
 from promptab.text import fold, fold_label
@@ -37,7 +37,7 @@ class Grade(NamedTuple):
 
 def grade(answer: Graded, rubric: Rubric) -> Grade | None:
     """None where no criterion applies to the case."""
-    criteria = answer.case.criteria(rubric)
+    criteria = rubric.criteria_for(answer.case)
     if not criteria:
         return None
     missed = [c for c in criteria if not _CHECKS[c.check](answer, c, rubric)]

@@ -2,15 +2,16 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.cases import Case
-from promptab.inputs.checks import OwnCheck
-from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import spell
-from promptab.model.calls import Answer
+from promptab.inputs.contract.checks import OwnCheck
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import canonical_text
+from promptab.records.answer import Answer
+from promptab.records.case import Case
+from promptab.records.score import Score
 from promptab.scoring.forbidden import forbidden_in
 from promptab.scoring.reading import Unreadable, read_answer, text_of
 from promptab.scoring.rubrics import Graded, grade
@@ -18,32 +19,6 @@ from promptab.text import excerpt, fold, fold_keyword, fold_label
 
 MISSING_KEYWORD = "missing keyword"
 FORBIDDEN_KEYWORD = "forbidden keyword"
-
-
-@dataclass(slots=True)
-class Score:
-    is_structured: bool = False
-    answered: dict[str, str] = field(default_factory=dict)
-    matches: dict[str, bool] = field(default_factory=dict)
-    keyword_coverage: float = 0.0
-    missed: tuple[str, ...] = ()
-    forbidden: tuple[str, ...] = ()
-    rubrics: dict[str, float] = field(default_factory=dict)
-    # A reason is a countable kind of miss. Its note has the particulars.
-    reasons: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-
-    @property
-    def passed(self) -> bool:
-        return not self.reasons
-
-    @property
-    def is_safe(self) -> bool:
-        return self.is_structured and not self.forbidden
-
-    def miss(self, reason: str, note: str) -> None:
-        self.reasons += (reason,)
-        self.notes += (note,)
 
 
 def score(answer: Answer, case: Case, contract: Contract, verdicts: Mapping[str, bool]) -> Score:
@@ -71,7 +46,7 @@ def score(answer: Answer, case: Case, contract: Contract, verdicts: Mapping[str,
 
 
 def _all_false(fault: Unreadable, answer: Answer, case: Case, contract: Contract) -> Score:
-    names = [rubric.name for rubric in contract.rubrics if case.criteria(rubric)]
+    names = [rubric.name for rubric in contract.rubrics if rubric.criteria_for(case)]
     return Score(
         # Promotion must know of a leak even in an answer that has no fields.
         forbidden=forbidden_in(answer.text, case.forbidden, contract),
@@ -83,8 +58,8 @@ def _all_false(fault: Unreadable, answer: Answer, case: Case, contract: Contract
 
 
 def _compare_fields(result: Score, fields: dict[str, Any], case: Case) -> None:
-    for name, expected in case.expected.items():
-        given = result.answered[name] = spell(fields.get(name), room=len(expected))
+    for name, expected in case.labels.items():
+        given = result.answered[name] = canonical_text(fields.get(name), room=len(expected))
         is_equal = given == expected or fold_label(given) == fold_label(expected)
         result.matches[name] = is_equal
         if not is_equal:
@@ -104,7 +79,9 @@ def _score_keywords(result: Score, text: str, case: Case) -> None:
 
 def _holds(check: OwnCheck, fields: dict[str, Any], case: Case) -> bool:
     try:
-        verdict = check.function(copy.deepcopy(fields), copy.deepcopy(case))
+        verdict = check.function(
+            copy.deepcopy(fields), copy.deepcopy(replace(case, expected=case.labels))
+        )
     except (Exception, SystemExit) as error:
         raise InputError(
             f"The check {check.name} raised {error!r} on {case.id}. Fix it; the answers are kept."

@@ -12,7 +12,7 @@ from pydantic import Field
 from promptab.decision.basis import Basis
 from promptab.decision.summary import Fate, Record, Setup, Summary
 from promptab.inputs.files import Files
-from promptab.inputs.variants import Variant
+from promptab.records.variant import Variant
 from promptab.store.records import read_record, write_whole
 from promptab.text import digest
 

@@ -5,9 +5,9 @@ from typing import Literal
 
 from promptab.decision.summary import Record
 from promptab.errors import InputError, PromptabError
-from promptab.inputs.cases import Dataset
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
+from promptab.records.case import Dataset
 from promptab.store.records import read_record, write_record
 from promptab.text import listing
 

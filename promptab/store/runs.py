@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.summary import Comparison, Standing, Summary
 from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
-from promptab.inputs.cases import Dataset
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project
-from promptab.scoring.call import Call
+from promptab.records.call import Call
+from promptab.records.case import Dataset
 from promptab.store.checksums import CHECKSUMS, matches_checksum, write_checksums
 from promptab.store.records import read_record, state_folder, write_record
 from promptab.text import listing

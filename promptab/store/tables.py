@@ -14,9 +14,9 @@ import pyarrow.parquet
 from pydantic_core import to_json
 
 from promptab.decision.summary import Summary
-from promptab.inputs.cases import Dataset
 from promptab.inputs.files import MEGABYTE
-from promptab.scoring.call import Call
+from promptab.records.call import Call
+from promptab.records.case import Dataset
 
 VERSION = "2"
 ROWS_PER_GROUP, BYTES_PER_GROUP = 10_000, 16 * MEGABYTE
@@ -168,7 +168,7 @@ def _result(call: Call, summary: Summary) -> Row:
         "mode": summary.mode,
         "notes": "not scored" if call.answer else "no answer",
     }
-    for name, label in call.case.expected.items():
+    for name, label in call.case.labels.items():
         row[f"expected_{name}"] = label
     if answer := call.answer:
         row["response"], row["ending"], row["model"] = answer.text, answer.ending, answer.model
@@ -218,5 +218,5 @@ def _cases(dataset: Dataset) -> Iterator[Row]:
             "tags": case.tags,
             "critical": case.critical,
             "details": json.dumps(details, ensure_ascii=False) if details else "{}",
-            **{f"expected_{name}": label for name, label in case.expected.items()},
+            **{f"expected_{name}": label for name, label in case.labels.items()},
         }

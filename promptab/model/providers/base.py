@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol, Self, get_args
 
 from promptab.errors import InputError
-from promptab.inputs.settings import Sampling
-from promptab.model.calls import Answer, Overflow, Request, ServedModel
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.names import is_same_model
 from promptab.model.reply import ErrorBody, Reply, as_count, as_object
 from promptab.model.strict_schema import Schema, is_strict, made_strict
+from promptab.records.answer import Answer, Overflow
+from promptab.records.request import Request, ServedModel
 from promptab.text import listing
 
 # The first that fits counts. The model's own failures lead, since their messages may quote it.

@@ -1,10 +1,11 @@
 """Any other server. It may be a gateway that passes on the errors of any provider behind it."""
 
-from promptab.inputs.providers import PROVIDERS
-from promptab.model.calls import Answer, Overflow, Request
+from promptab.inputs.settings.providers import PROVIDERS
 from promptab.model.providers import provider_named
 from promptab.model.providers.base import Api, Provider
 from promptab.model.reply import Reply, as_object
+from promptab.records.answer import Answer, Overflow
+from promptab.records.request import Request
 
 # Ollama keeps a whole window, which is usually a power of two, or half of it and two tokens more.
 _USUAL_CUTS = {2**power + more for power in range(9, 19) for more in (0, 2)}

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.settings import Sampling
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.providers.base import Api, Description
 from promptab.model.providers.compatible import Gateway
 from promptab.model.reply import as_object, objects

@@ -6,13 +6,13 @@ import re
 from typing import Any
 from urllib.parse import quote
 
-from promptab.inputs.addresses import is_loopback
-from promptab.inputs.settings import Sampling
-from promptab.model.calls import ServedModel
+from promptab.inputs.settings.addresses import is_loopback
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.providers.base import Api, Description, Provider, listed_entry
 from promptab.model.reply import as_count, as_object, objects
 from promptab.model.strict_schema import Schema
 from promptab.model.weights import weights_checksum
+from promptab.records.request import ServedModel
 from promptab.text import digest
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from promptab.model.calls import Answer, Overflow, Request
 from promptab.model.providers.base import Api, Description, Provider, find_named
 from promptab.model.reply import as_count, objects
+from promptab.records.answer import Answer, Overflow
+from promptab.records.request import Request
 
 # Ollama's smallest default, for when the model is not loaded.
 DEFAULT_WINDOW = 4096

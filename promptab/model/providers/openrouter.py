@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from promptab.inputs.settings import Sampling
-from promptab.model.calls import ServedModel
+from promptab.inputs.settings.schema import Sampling
 from promptab.model.providers.base import Hosted
 from promptab.model.strict_schema import Schema
+from promptab.records.request import ServedModel
 
 
 class OpenRouter(Hosted):

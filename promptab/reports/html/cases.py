@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptab.decision.summary import Summary
-from promptab.inputs.contract import Contract, object_of
-from promptab.inputs.shapes import spell
-from promptab.model.calls import Answer
+from promptab.inputs.contract.contract import Contract, object_of
+from promptab.inputs.contract.shapes import canonical_text
+from promptab.records.answer import Answer
 from promptab.reports import wording
 from promptab.reports.html.marks import displayable, marked
 from promptab.scoring.reading import Unreadable, read_answer, text_of
@@ -88,7 +88,7 @@ def _answer(
                 displayable(name),
                 marked(text_of(value), marks)
                 if name == summary.text_field
-                else [displayable(spell(value))],
+                else [displayable(canonical_text(value))],
                 row.get(f"correct_{name}"),
             )
             for name, value in fields.items()

@@ -7,9 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.documents import parse_json, parse_yaml
-from promptab.inputs.files import MAX_DATASET_BYTES, MEGABYTE
-from promptab.inputs.grid import (
+from promptab.inputs.cases.grid import (
     MAX_CASES,
     Line,
     Row,
@@ -19,7 +17,9 @@ from promptab.inputs.grid import (
     from_grid,
     numbered,
 )
-from promptab.inputs.workbook import read_workbook
+from promptab.inputs.cases.workbook import read_workbook
+from promptab.inputs.documents import parse_json, parse_yaml
+from promptab.inputs.files import MAX_DATASET_BYTES, MEGABYTE
 
 
 def read_rows(table: Table) -> Iterator[Row]:
@@ -108,7 +108,7 @@ def _limit_lines(table: Table, text: str, rows: Iterable[object]) -> None:
 
 
 def _parquet(table: Table) -> Iterator[Row]:
-    from promptab.inputs.parquet import read_parquet
+    from promptab.inputs.cases.parquet import read_parquet
 
     return read_parquet(table)
 

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from promptab.errors import InputError, Problems
-from promptab.inputs.cases import Case
 from promptab.inputs.documents import parse_yaml
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.inputs.sections import Texts, key_names, read_section
-from promptab.inputs.settings import Sampling
-from promptab.text import digest, nearest, squash, storable
+from promptab.inputs.settings.schema import Sampling
+from promptab.inputs.settings.sections import Texts, key_names, read_section
+from promptab.records.variant import PLACEHOLDER, Variant
+from promptab.text import nearest, squash, storable
 
 PROMPT_SUFFIXES = (".txt", ".md")
-PLACEHOLDER = re.compile(r"\{\{( *\w[^{}\n]*)\}\}")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""["']?([\w -]{1,30})["']?:""")
 
@@ -28,56 +26,6 @@ class FrontMatter(Sampling):
     date: str | None = None
     notes: str | None = None
     variables: Texts = ()
-
-
-# Unknown keys are kept, since the promotion record seals those that a later release wrote.
-class Variant(BaseModel, frozen=True, extra="allow"):
-    id: str
-    role: Literal["variant", "baseline"] = "variant"
-    file: str
-    header: str = ""
-    text: str
-    owner: str | None = None
-    date: str | None = None
-    notes: str | None = None
-    variables: tuple[str, ...] = ()
-    overrides: dict[str, Any] = {}
-
-    @property
-    def name(self) -> str:
-        stem, at, origin = self.id.partition("@")
-        return " ".join(word[:1].upper() + word[1:] for word in stem.split("_")) + at + origin
-
-    @property
-    def hash(self) -> str:
-        return digest(self.text)
-
-    @property
-    def source(self) -> str:
-        return f"{self.header}{self.text}\n"
-
-    def sampling(self, defaults: Sampling) -> Sampling:
-        return defaults.model_copy(update=self.overrides)
-
-    def has_the_text_of(self, other: "Variant") -> bool:
-        return (self.text, set(self.variables)) == (other.text, set(other.variables))
-
-    def asks_the_same_as(self, other: "Variant", defaults: Sampling) -> bool:
-        return self.has_the_text_of(other) and self.sampling(defaults) == other.sampling(defaults)
-
-    def missing_variables(self, cases: Sequence[Case]) -> list[str]:
-        """The variables for which some case has no value."""
-        return [name for name in self.variables if any(squash(name) not in c.values for c in cases)]
-
-    def as_baseline(self, name: str) -> "Variant":
-        return self.model_copy(update={"id": name, "role": "baseline"})
-
-    def system_message(self, case: Case) -> str:
-        if not self.variables:
-            return self.text
-        values = case.values
-        declared = {squash(name): values[squash(name)] for name in self.variables}
-        return PLACEHOLDER.sub(lambda found: declared.get(squash(found[1]), found[0]), self.text)
 
 
 def is_prompt_name(name: str) -> bool:

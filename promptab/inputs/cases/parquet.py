@@ -9,7 +9,7 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from promptab.errors import InputError
-from promptab.inputs.grid import Row, Table, numbered
+from promptab.inputs.cases.grid import Row, Table, numbered
 
 ROWS_PER_BATCH = 16_384
 # Few, where nothing tells how large they are until they are unpacked.

@@ -9,7 +9,8 @@ from promptab.inputs.documents import parse_yaml
 from promptab.inputs.files import shown
 from promptab.inputs.patterns import compile_pattern
 from promptab.inputs.project import Project
-from promptab.inputs.sections import Positive, Rate, Section, Texts, read_section
+from promptab.inputs.settings.sections import Positive, Rate, Section, Texts, read_section
+from promptab.records.case import Case
 
 CheckName = Literal[
     "refuses_when_expected",
@@ -47,6 +48,13 @@ class Rubric(Section):
     citation_pattern: str = r"\[([^\[\]]+)\](?!\()"
     citation_field: str | None = None
     criteria: tuple[Criterion, ...] = Field(min_length=1)
+
+    def criteria_for(self, case: Case) -> list[Criterion]:
+        has = {"ShouldRefuse": case.should_refuse is not None, "Sources": bool(case.sources)}
+        if self.cases_with and not has[self.cases_with]:
+            return []
+        situation = "should_refuse" if case.should_refuse else "should_answer"
+        return [c for c in self.criteria if c.when in ("always", situation)]
 
     @field_validator("citation_pattern")
     @classmethod

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.grid import Line, Row, Table, filled, find_header, from_grid
+from promptab.inputs.cases.grid import Line, Row, Table, filled, find_header, from_grid
 
 MOST_ROWS_IN_EXCEL = 2**20
 _NO_VALUE = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')

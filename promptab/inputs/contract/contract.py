@@ -7,12 +7,12 @@ from typing import Any
 import jsonschema_rs
 
 from promptab.errors import InputError, Problems
-from promptab.inputs.checks import OwnCheck, load_check
+from promptab.inputs.contract.checks import OwnCheck, load_check
+from promptab.inputs.contract.rubrics import Rubric, read_rubric
+from promptab.inputs.contract.shapes import Shape
 from promptab.inputs.documents import parse_json
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.inputs.rubrics import Rubric, read_rubric
-from promptab.inputs.shapes import Shape
 from promptab.text import digest, excerpt, fold_label, squash, suggestion
 
 
@@ -70,7 +70,7 @@ class Contract:
         if fold_label(expected) in shape.labels:
             return True
         try:
-            value = json.loads(json.dumps(shape.respell(shape.typed(expected)), default=float))
+            value = json.loads(json.dumps(shape.normalize(shape.typed(expected)), default=float))
         except ValueError:
             # The field takes several types, and the text no longer tells which this was.
             return True

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from promptab.errors import InputError, Problems
-from promptab.inputs.cases import Case, Dataset
+from promptab.inputs.cases.columns import Column, Columns, expected_column
+from promptab.inputs.cases.grid import Row, Table
+from promptab.inputs.cases.tables import read_rows
 from promptab.inputs.cells import as_text, is_blank
-from promptab.inputs.columns import Column, Columns, expected_column
-from promptab.inputs.contract import Contract
-from promptab.inputs.grid import Row, Table
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
-from promptab.inputs.settings import ExperimentSettings
-from promptab.inputs.tables import read_rows
+from promptab.inputs.settings.schema import ExperimentSettings
+from promptab.records.case import Case, Dataset
 from promptab.text import counted, digest, fold_label, listing, squash, storable, suggestion
 
 MOST_PLACES_SHOWN = 20
@@ -126,7 +126,7 @@ class _Reader:
         has_keywords = case.must_contain or case.forbidden
         if case.must_contain and not contract.text_field:
             yield "has MustContainKeywords, but no field to seek them in. Set Contract.TextField"
-        checks = {c.check for rubric in contract.rubrics for c in case.criteria(rubric)}
+        checks = {c.check for rubric in contract.rubrics for c in rubric.criteria_for(case)}
         if case.should_refuse is not None and not checks & {"refuses_when_expected", "judge"}:
             yield "has ShouldRefuse, which no rubric checks. Add one to Contract.Rubrics"
         if case.required_citations and "cites_required" not in checks:

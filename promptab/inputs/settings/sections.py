@@ -50,7 +50,7 @@ def key_names(section: type[Section]) -> dict[str, Any]:
     return {field.alias or name: field.annotation for name, field in section.model_fields.items()}
 
 
-def respell(value: Any, kind: Any, place: Place, problems: Problems, keys: Keys = ()) -> Any:
+def normalize(value: Any, kind: Any, place: Place, problems: Problems, keys: Keys = ()) -> Any:
     """Give every key and choice its right spelling, and report the keys that have none."""
     options = list(_options(kind))
     section = next((k for k in options if isinstance(k, type) and issubclass(k, Section)), None)
@@ -59,10 +59,10 @@ def respell(value: Any, kind: Any, place: Place, problems: Problems, keys: Keys 
         value = _json_or_text(value)
     if isinstance(value, list) and container:
         item = get_args(container)[0]
-        return [respell(v, item, place, problems, (*keys, i)) for i, v in enumerate(value)]
+        return [normalize(v, item, place, problems, (*keys, i)) for i, v in enumerate(value)]
     if isinstance(value, dict) and container:
         item = get_args(container)[-1]
-        return {k: respell(v, item, place, problems, (*keys, k)) for k, v in value.items()}
+        return {k: normalize(v, item, place, problems, (*keys, k)) for k, v in value.items()}
     if isinstance(value, str):
         choices = (c for k in options if get_origin(k) is Literal for c in get_args(k))
         return next((choice for choice in choices if squash(choice) == squash(value)), value)
@@ -71,20 +71,20 @@ def respell(value: Any, kind: Any, place: Place, problems: Problems, keys: Keys 
 
     known = key_names(section)
     spellings = {squash(name): name for name in known}
-    respelled = {}
+    normalized = {}
     for key, item in value.items():
         name = spellings.get(squash(str(key)))
         if name is None:
             problems.append(f"{place((*keys, key))}: unknown key. {suggestion(str(key), known)}")
-        elif name in respelled:
+        elif name in normalized:
             problems.append(f"{place((*keys, key))}: given twice. Keep one.")
         else:
-            respelled[name] = respell(item, known[name], place, problems, (*keys, name))
-    return respelled
+            normalized[name] = normalize(item, known[name], place, problems, (*keys, name))
+    return normalized
 
 
 def validate(section: type[S], data: object, place: Place, problems: Problems) -> S:
-    """Build a section from respelled data, or raise all that is wrong, `problems` included."""
+    """Build a section from normalized data, or raise all that is wrong, `problems` included."""
     try:
         built = section.model_validate(data)
     except ValidationError as invalid:
@@ -102,7 +102,7 @@ def validate(section: type[S], data: object, place: Place, problems: Problems) -
 
 def read_section(section: type[S], data: object, file: str) -> S:
     problems, place = Problems(), place_in(file)
-    return validate(section, respell(data, section, place, problems), place, problems)
+    return validate(section, normalize(data, section, place, problems), place, problems)
 
 
 def place_in(file: str) -> Place:

@@ -44,7 +44,7 @@ class Shape:
             types = {stated} if isinstance(stated, str) else set(stated)
             choices = schema.get("enum", [schema["const"]] if "const" in schema else [])
             self.types |= types | {_TYPE_OF[type(c)] for c in choices if type(c) in _TYPE_OF}
-            self.labels |= {fold_label(spell(choice)): choice for choice in choices}
+            self.labels |= {fold_label(canonical_text(choice)): choice for choice in choices}
 
     @classmethod
     def of(cls, schema: Any) -> "Shape":
@@ -66,22 +66,22 @@ class Shape:
         ]
         return Shape(parts=parts) if parts else None
 
-    def respell(self, value: Any) -> Any:
+    def normalize(self, value: Any) -> Any:
         """An answer with the schema's spelling of names and labels, and no outer spaces."""
         if isinstance(value, str):
             label = self.labels.get(fold_label(value)) if self.labels else None
             return label if isinstance(label, str) else value.strip()
         if isinstance(value, list):
-            return [(self.items or ANYTHING).respell(item) for item in value]
+            return [(self.items or ANYTHING).normalize(item) for item in value]
         if not isinstance(value, dict):
             return value
-        respelled = {}
+        normalized = {}
         for key, item in value.items():
             shape = self.properties.get(fold_label(key), ANYTHING)
-            if (name := shape.name or key) in respelled:
+            if (name := shape.name or key) in normalized:
                 raise ValueError(f'the key "{name}" is given twice')
-            respelled[name] = shape.respell(item)
-        return respelled
+            normalized[name] = shape.normalize(item)
+        return normalized
 
     def typed(self, cell: object) -> Any:
         """A case's expected value, as the type that an answer would have."""
@@ -134,7 +134,7 @@ def _never_fetch(address: str) -> NoReturn:
 ANYTHING = Shape()
 
 
-def spell(value: Any, room: int = 0) -> str:
+def canonical_text(value: Any, room: int = 0) -> str:
     """One text for equal values: 1.0 is 1, and the order of a list does not count.
 
     A list or an object holds its parts' texts as JSON strings, which stored case hashes depend on.

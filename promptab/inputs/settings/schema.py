@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from promptab.inputs.addresses import is_secure_within, is_web_address
-from promptab.inputs.providers import PROVIDERS, ProviderInfo
-from promptab.inputs.sections import Count, Number, Positive, Rate, Section, Texts
+from promptab.inputs.settings.addresses import is_secure_within, is_web_address
+from promptab.inputs.settings.providers import PROVIDERS, ProviderInfo
+from promptab.inputs.settings.sections import Count, Number, Positive, Rate, Section, Texts
 from promptab.text import squash, suggestion
 
 

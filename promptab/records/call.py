@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from promptab.inputs.cases import Case
-from promptab.inputs.variants import Variant
-from promptab.model.calls import Answer, Request
-from promptab.scoring.score import Score
+from promptab.records.answer import Answer
+from promptab.records.case import Case
+from promptab.records.request import Request
+from promptab.records.score import Score
+from promptab.records.variant import Variant
 
 
 @dataclass(slots=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-from promptab.inputs.cases import Case, Message
 from promptab.inputs.cells import as_any_text, as_flag, as_list, as_nested, as_text
-from promptab.inputs.contract import Contract
-from promptab.inputs.shapes import MOST_ESCAPES, spell
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
+from promptab.records.case import Case, Message
 from promptab.text import fold, fold_label, nearest, squash
 
 NEAR_MISS = 0.84
@@ -90,6 +90,7 @@ class Columns:
         self._contract = contract
         self._renamed = {squash(theirs): ours for ours, theirs in mapping.items()}
         self._taken = {squash(ours) for ours in mapping}
+        self._parsed: dict[tuple[str, str], tuple[Any, str]] = {}
         self._spellings: dict[tuple[str, str], str] = {}
         known = [Column(name, partial(_set, *part)) for name, part in _OURS.items()]
         known += [Column(expected_column(f), partial(self._expect, f)) for f in contract.fields]
@@ -117,15 +118,15 @@ class Columns:
 
     def _expect(self, field: str, case: Case, cell: object) -> None:
         shape = self._contract.fields[field]
-        if isinstance(cell, str) and (known := self._spellings.get((field, cell))):
-            case.expected[field] = known
-            return
-        # One spelling per label, so that `p1` and `P1` make one slice.
-        label = spell(shape.respell(shape.typed(cell)), room=MOST_ESCAPES)
-        label = self._spellings.setdefault((f"{field}:label", fold_label(label)), label)
-        case.expected[field] = label
-        if isinstance(cell, str):
-            self._spellings[field, cell] = label
+        known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
+        if known is None:
+            value = shape.normalize(shape.typed(cell))
+            label = canonical_text(value, room=MOST_ESCAPES)
+            # One spelling per label, so that `p1` and `P1` make one slice.
+            known = value, self._spellings.setdefault((field, fold_label(label)), label)
+            if isinstance(cell, str):
+                self._parsed[field, cell] = known
+        case.expected[field], case.labels[field] = known
 
 
 def _set(attribute: str, parse: Callable[[Any], object], case: Case, cell: object) -> None:

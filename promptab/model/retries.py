@@ -1,7 +1,7 @@
 """How long a failing server is waited for.
 
 The client retries a call twice at once. What is still missing is then asked for once per round, by
-a Prefect task's retries or by `persist`.
+a Prefect task's retries or by `retry_until_outage`.
 """
 
 import itertools
@@ -20,18 +20,20 @@ def jittered(seconds: float) -> float:
     return seconds * random.uniform(0.5, 1.5)
 
 
-def may_pass(error: object) -> bool:
-    return isinstance(error, Unanswered) and error.may_pass
+def is_retryable(error: object) -> bool:
+    return isinstance(error, Unanswered) and error.retryable
 
 
-def persist(attempt: Callable[[], T], tell: Callable[[Unanswered], None] | None = None) -> T:
+def retry_until_outage(
+    attempt: Callable[[], T], report: Callable[[Unanswered], None] | None = None
+) -> T:
     delays = itertools.chain(ROUND_DELAYS, itertools.repeat(ROUND_DELAYS[-1]))
     while True:
         try:
             return attempt()
         except Unanswered as error:
-            if not error.may_pass:
+            if not error.retryable:
                 raise
-            if tell:
-                tell(error)
+            if report:
+                report(error)
         time.sleep(jittered(next(delays)))

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
-from promptab.inputs.rubrics import Criterion, Rubric
 from promptab.text import digest, fold_keyword, fold_label, squash
 
-Message = dict[str, str]
+# Both as in OpenAI's API.
+Message = dict[str, Any]
+Tool = dict[str, Any]
 NOTHING: Mapping[str, str] = {}
 
 
@@ -22,7 +24,9 @@ class Case:
     message: str = ""
     history: tuple[Message, ...] = ()
     variables: Mapping[str, str] = field(default_factory=_nothing)
-    expected: dict[str, str] = field(default_factory=dict)
+    # The right value of each field as JSON, and as canonical text for hashes, slices and tables.
+    expected: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
     must_contain: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
     should_refuse: bool | None = None
@@ -30,6 +34,7 @@ class Case:
     required_citations: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     critical: bool = False
+    tools: tuple[Tool, ...] = ()
     other: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -48,21 +53,13 @@ class Case:
         """What is asked, as against what is expected."""
         return self.history, self.message, _sorted(self.variables), list(self.sources.items())
 
-    def criteria(self, rubric: Rubric) -> list[Criterion]:
-        """Those by which the rubric grades this case."""
-        has = {"ShouldRefuse": self.should_refuse is not None, "Sources": bool(self.sources)}
-        if rubric.cases_with and not has[rubric.cases_with]:
-            return []
-        situation = "should_refuse" if self.should_refuse else "should_answer"
-        return [c for c in rubric.criteria if c.when in ("always", situation)]
-
     def hash(self) -> str:
         """The same in any format and order. Empty parts are left out, so new kinds can come."""
         parts = {
             "message": self.message,
             "history": self.history,
             "variables": _sorted(self.variables),
-            "expected": sorted([(name, fold_label(v)) for name, v in self.expected.items()]),
+            "expected": sorted([(name, fold_label(v)) for name, v in self.labels.items()]),
             "must_contain": sorted(map(fold_keyword, self.must_contain)),
             "forbidden": sorted(map(fold_keyword, self.forbidden)),
             "should_refuse": self.should_refuse is not None and str(self.should_refuse),

@@ -1,0 +1,1 @@
+"""A file of cases, in any format, read into `Case` records."""

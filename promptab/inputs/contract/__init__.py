@@ -1,0 +1,1 @@
+"""What an answer must be: its schema, rubrics and checks."""

@@ -1,0 +1,1 @@
+"""Prompt files, and the messages that they give for a case."""

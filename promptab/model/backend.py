@@ -1,0 +1,25 @@
+"""The interface of everything that answers requests."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from promptab.records.answer import Outcome
+from promptab.records.request import Request, ServedModel
+
+Deliver = Callable[[Request, Outcome], None]
+
+
+class Backend(Protocol):
+    """Something that answers requests. Its methods all run on one event loop."""
+
+    endpoint: str
+    # Whether other weights can take a model's place during a run.
+    may_change: bool = False
+
+    async def identify(self, model_id: str | None) -> ServedModel: ...
+
+    async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
+        """Deliver each outcome as it arrives, then raise if any is missing."""
+
+    async def close(self) -> None:
+        return None
