@@ -19,7 +19,7 @@ from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.records.call import Call
 from promptab.records.case import Case
-from promptab.scoring.judge import questions_for
+from promptab.scoring.scorer import Scorer
 from promptab.store.champion import read_champions
 from promptab.text import counted, digest, excerpt, fold, fold_label, listing, percent, squash
 
@@ -55,7 +55,7 @@ def check(experiment: Experiment) -> Findings:
     ]
     facts = [fact for name in labels for fact in _label_facts(name, labels[name], len(cases))]
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
-    if judged := sum(len(questions_for(case, experiment.contract)) for case in cases):
+    if judged := sum(map(Scorer(experiment.contract).most_questions, cases)):
         most = judged * len(experiment.lineup.variants) * experiment.repeats
         facts.append(f"The judge would get up to {counted(most, 'call')} besides.")
     stored = _stored_answers(experiment)

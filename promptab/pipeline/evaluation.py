@@ -23,15 +23,8 @@ from promptab.model.session import Session
 from promptab.records.answer import Answer
 from promptab.records.call import Call, grouped
 from promptab.records.request import Request, Target
-from promptab.scoring.judge import (
-    VERDICT,
-    judge_messages,
-    lacks_verdict,
-    questions_for,
-    read_verdict,
-)
-from promptab.scoring.reading import Unreadable, read_answer, text_of
-from promptab.scoring.score import score
+from promptab.scoring.judge import VERDICT, lacks_verdict
+from promptab.scoring.scorer import Question, Reading, Scorer
 from promptab.store.records import state_folder
 
 Invoke = Callable[[Sequence[Call]], object]
@@ -67,6 +60,7 @@ class Evaluation:
         self.judge_target: Target | None = None
         self.failure: Unanswered | None = None
         self._cleanup = ExitStack()
+        self._scorer = Scorer(experiment.contract)
         self._paid: set[bytes] = set()
         self._judge_requests: list[Request] = []
         settings = experiment.project.settings
@@ -190,7 +184,7 @@ class Evaluation:
                 self._count_calls()
 
     def _score(self, calls: Sequence[Call]) -> None:
-        contract, answers, sent = self.experiment.contract, self.model.answers, self.model.sent
+        answers, sent = self.model.answers, self.model.sent
         answered = [(c, a) for c in calls if not c.score and (a := answers.get(c.request.key))]
         for call, answer in answered:
             key = call.request.key
@@ -199,36 +193,30 @@ class Evaluation:
             self._paid.add(key)
         if not self.judge:
             for call, answer in answered:
-                call.score = score(answer, call.case, contract, {})
+                call.score = self._scorer.score(self._scorer.read(answer, call.case), {})
         elif not self.failure:
             self._score_with_judge(self.judge, answered)
 
     def _score_with_judge(self, judge: Session, answered: Sequence[tuple[Call, Answer]]) -> None:
-        asked = [self._questions(judge, call, answer) for call, answer in answered]
+        readings = [self._scorer.read(answer, call.case) for call, answer in answered]
+        asked = [self._questions(judge, reading) for reading in readings]
         requests = [request for each in asked for request in each.values()]
         self._judge_requests += requests
         judge.expect(requests)
         with suppress(CaseError):
             retry_until_outage(lambda: judge.ask(requests))
         judge.confirm()
-        for (call, answer), each in zip(answered, asked, strict=True):
+        for (call, _), reading, each in zip(answered, readings, asked, strict=True):
             replies = {q: reply for q, r in each.items() if (reply := judge.answers.get(r.key))}
             if len(replies) == len(each):
-                verdicts = {question: read_verdict(reply) for question, reply in replies.items()}
                 call.judge_cost = judge.cost_of(each.values())
-                call.score = score(answer, call.case, self.experiment.contract, verdicts)
+                call.score = self._scorer.score(reading, replies)
 
-    def _questions(self, judge: Session, call: Call, answer: Answer) -> dict[str, Request]:
-        contract, case = self.experiment.contract, call.case
-        try:
-            text = text_of(read_answer(answer, contract).get(contract.text_field or ""))
-        except Unreadable:
-            return {}
+    def _questions(self, judge: Session, reading: Reading) -> dict[Question, Request]:
         requests = {}
-        for question in questions_for(case, contract):
+        for question in self._scorer.questions(reading):
             self.judge_target = self.judge_target or judge.target(judge.llm, VERDICT.schema)
-            messages = judge_messages(question, case, text)
-            requests[question] = self.judge_target.request(messages, case.id)
+            requests[question] = self.judge_target.request(question.messages, reading.case.id)
         return requests
 
 

@@ -4,7 +4,8 @@ import json
 
 from promptab.inputs.contract.contract import Contract, object_of
 from promptab.records.answer import Answer, Failure
-from promptab.records.case import Case, Message
+from promptab.records.case import Case
+from promptab.scoring.check import Question
 from promptab.scoring.reading import Unreadable, read_answer
 
 VERDICT = Contract(object_of({"verdict": {"enum": ["yes", "no"]}}))
@@ -23,10 +24,10 @@ def questions_for(case: Case, contract: Contract) -> list[str]:
     return [criterion.question for criterion in criteria if criterion.check == "judge"]
 
 
-def judge_messages(question: str, case: Case, text: str) -> list[Message]:
+def judge_question(question: str, case: Case, text: str) -> Question:
     record = {"conversation": case.turns, "sources": dict(case.sources), "answer": text}
-    turn = {"role": "user", "content": json.dumps(record, ensure_ascii=False)}
-    return [{"role": "system", "content": _INSTRUCTIONS.format(question=question)}, turn]
+    system, user = _INSTRUCTIONS.format(question=question), json.dumps(record, ensure_ascii=False)
+    return Question("Judge", (("system", system), ("user", user)))
 
 
 def read_verdict(answer: Answer) -> bool:
