@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from promptab.text import digest, fold_keyword, fold_label, squash
@@ -10,10 +11,24 @@ from promptab.text import digest, fold_keyword, fold_label, squash
 # Both as in OpenAI's API.
 Message = dict[str, Any]
 Tool = dict[str, Any]
-NOTHING: Mapping[str, str] = {}
+NOTHING: Mapping[str, Any] = {}
+_EXPECTATIONS = {
+    "mustcontainkeywords",
+    "forbiddenkeywords",
+    "shouldrefuse",
+    "requiredcitations",
+    "reference",
+    "criteria",
+}
 
 
-def _nothing() -> Mapping[str, str]:
+@lru_cache(maxsize=4096)
+def is_expectation(name: str) -> bool:
+    """Whether a column or variable of this name says what is expected, so no prompt may use it."""
+    return squash(name).startswith("expected") or squash(name) in _EXPECTATIONS
+
+
+def _nothing() -> Mapping[str, Any]:
     # Shared, since most cases leave most of these empty and a set can be large.
     return NOTHING
 
@@ -23,7 +38,7 @@ class Case:
     id: str = ""
     message: str = ""
     history: tuple[Message, ...] = ()
-    variables: Mapping[str, str] = field(default_factory=_nothing)
+    variables: Mapping[str, Any] = field(default_factory=_nothing)
     # The right value of each field as JSON, and as canonical text for hashes, slices and tables.
     expected: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
@@ -35,18 +50,34 @@ class Case:
     tags: tuple[str, ...] = ()
     critical: bool = False
     tools: tuple[Tool, ...] = ()
+    # The user's own columns as text, and again as JSON those that hold a list or an object.
     other: dict[str, str] = field(default_factory=dict)
+    nested: Mapping[str, Any] = field(default_factory=_nothing)
+    # Own columns that the file names as an expectation, and the settings otherwise.
+    withheld: tuple[str, ...] = ()
 
     @property
     def turns(self) -> tuple[Message, ...]:
+        if not self.message:
+            return self.history
         return (*self.history, {"role": "user", "content": self.message})
 
     @property
-    def values(self) -> dict[str, str]:
-        """What a prompt's variables can be filled with, by squashed name."""
-        sources = "\n\n".join(f"[{name}] {text}" for name, text in self.sources.items())
-        given = {**self.other, **({"sources": sources} if sources else {}), **self.variables}
-        return {squash(name): value for name, value in given.items()}
+    def values(self) -> dict[str, Any]:
+        """What a prompt's variables can be filled with, by squashed name. Never an expectation."""
+        values = {
+            squash(name): self.nested.get(name, text)
+            for name, text in self.other.items()
+            if not is_expectation(name) and name not in self.withheld
+        }
+        if self.sources:
+            values["sources"] = self.sources
+        for name, value in self.variables.items():
+            if not is_expectation(name):
+                values[squash(name)] = value
+        if self.message:
+            values["usermessage"] = self.message
+        return values
 
     @property
     def question(self) -> tuple[object, ...]:
@@ -76,10 +107,15 @@ def _sorted(named: Mapping[str, str]) -> list[tuple[str, str]]:
     return sorted([(squash(name), text) for name, text in named.items() if text]) if named else []
 
 
+@dataclass(eq=False, repr=False)
 class Dataset:
-    def __init__(self, cases: list[Case], excluded: list[str]) -> None:
-        self.cases = cases
-        self.excluded = excluded
+    cases: list[Case]
+    excluded: list[str]
+    # The names of the user's own columns, and of those that hold expectations, as written.
+    columns: tuple[str, ...] = ()
+    expectations: tuple[str, ...] = ()
+    # The files whose text the cases include.
+    files: tuple[Path, ...] = ()
 
     @cached_property
     def hashes(self) -> dict[str, str]:

@@ -59,5 +59,7 @@ class Variant(BaseModel, frozen=True, extra="allow"):
         if not self.variables:
             return self.text
         values = case.values
+        if case.sources and values["sources"] is case.sources:
+            values["sources"] = "\n\n".join(f"[{n}] {text}" for n, text in case.sources.items())
         declared = {squash(name): values[squash(name)] for name in self.variables}
         return PLACEHOLDER.sub(lambda found: declared.get(squash(found[1]), found[0]), self.text)
