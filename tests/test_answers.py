@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from promptab.inputs.contract.contract import TRIAGE_SCHEMA, Contract, object_of
 from promptab.records.answer import Answer
 from promptab.records.case import Case
-from promptab.scoring.score import score
+from promptab.scoring.scorer import Scorer
 from tests.support.cases import (
     CASE,
     WANTED,
@@ -156,22 +156,29 @@ def test_a_lone_surrogate_or_a_nul_is_stored_scored_and_reported(
 
 
 CONTRACT = Contract(TRIAGE_SCHEMA, "suggestedReply")
+P1 = {"expected": {"priority": "P1"}, "labels": {"priority": "P1"}}
 PIECES = [*'{}[]":,\\ \n', "```", "<think>", "</think>", "assistantfinal", "a", "\\ud83d", "1e999"]
 noise = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def score(answer, case, contract):
+    scorer = Scorer(contract)
+    return scorer.score(scorer.read(answer, case), {})
 
 
 @given(reply=noise, thoughts=noise)
 def test_no_reasoning_or_reply_text_disturbs_a_sound_answer(reply, thoughts):
     text = f"{reply} status page"
-    case = Case(labels={"priority": "P1"}, must_contain=(text,))
-    assert score(Answer(f"<think>{thoughts}</think>{triage(text)}"), case, CONTRACT, {}).passed
+    case = Case(**P1, must_contain=(text,))
+    assert score(Answer(f"<think>{thoughts}</think>{triage(text)}"), case, CONTRACT).passed
 
 
 @given(before=noise, middle=st.sampled_from(["", GOOD, DRAFT]), after=noise)
 def test_any_text_gets_a_score_and_only_a_right_one_passes(before, middle, after):
-    case = Case(labels={"priority": "P1"})
-    result = score(Answer(before + middle + after), case, CONTRACT, {})
-    assert len(result.notes) == len(result.reasons)
+    case = Case(**P1)
+    result = score(Answer(before + middle + after), case, CONTRACT)
+    assert result.passed == (not result.reasons)
+    assert all(0 <= r.credit <= 1 and bool(r.reason) == bool(r.note) for r in result.results)
     assert not result.passed or middle == GOOD
 
 
@@ -181,7 +188,7 @@ PLAIN = Contract(object_of({"answer": {"type": "string"}}), "answer", is_plain_t
 @pytest.mark.parametrize("contract", [CONTRACT, PLAIN])
 @pytest.mark.parametrize("text", ["", " \n"])
 def test_an_empty_answer_has_a_reason_of_its_own(contract, text):
-    assert score(Answer(text), Case(forbidden=("x",)), contract, {}).reasons == ("empty answer",)
+    assert score(Answer(text), Case(forbidden=("x",)), contract).reasons == ("empty answer",)
 
 
 def with_more(more):
@@ -231,7 +238,7 @@ def test_a_forbidden_keyword_spans_no_fields_and_is_no_part_of_the_format(projec
 def test_unclosed_objects_before_a_long_array_are_not_read_over_and_over(opening):
     text = opening * 200 + "[" + "1.5," * 1_500_000 + f"</think>{GOOD}"
     began = time.process_time()
-    assert score(Answer(text), Case(labels={"priority": "P1"}), CONTRACT, {}).passed
+    assert score(Answer(text), Case(**P1), CONTRACT).passed
     assert time.process_time() - began < 30
 
 

@@ -13,11 +13,14 @@ from promptab.inputs.experiment import Experiment
 from promptab.model.meter import cost_of, token_totals
 from promptab.records.call import Call
 from promptab.records.case import Case
+from promptab.records.check_result import Kind
+from promptab.records.score import Score
 from promptab.text import fold_label
 
 MOST_LABELS_SLICED = 200
 MOST_VALUES_SLICED = 30
 
+Credits = Mapping[tuple[Kind, str], float]
 Groups = dict[tuple[str, str], list[str]]
 
 
@@ -51,6 +54,7 @@ def measure(
 ) -> Standing:
     variant, model = calls[0].variant, calls[0].request.target.model.name
     scores = [call.score for call in calls if call.score]
+    credit = _mean_credits(scores)
     answers = [call.answer for call in calls if call.answer]
     latencies = sorted([answer.latency_ms for answer in answers])
     unqueued = [answer.latency_ms for answer in answers if not answer.queued]
@@ -72,11 +76,11 @@ def measure(
         passed=passes / repeats if passes % repeats else passes // repeats,
         pass_rate=pass_rate(outcomes.values()),
         interval=None if is_partial else rate_interval(passes / repeats, len(outcomes)),
-        structured_output_rate=fmean([score.is_structured for score in scores]),
-        field_accuracy=_means([score.matches for score in scores], experiment.contract.fields),
-        keyword_coverage=fmean([score.keyword_coverage for score in scores]),
+        structured_output_rate=credit["format", ""],
+        field_accuracy=_named(credit, "field", experiment.contract.fields),
+        keyword_coverage=credit["keywords", ""],
         safety_pass_rate=(len(outcomes) - len(unsafe)) / len(outcomes),
-        rubric_scores=_means([s.rubrics for s in scores], experiment.contract.rubric_names),
+        rubric_scores=_named(credit, "rubric", experiment.contract.rubric_names),
         average_latency_ms=fmean(latencies),
         unqueued_latency_ms=fmean(unqueued or latencies),
         p50_latency_ms=_percentile(latencies, 0.5),
@@ -105,10 +109,17 @@ def rank(standings: Iterable[Standing]) -> list[Standing]:
     return sorted(standings, key=lambda s: ([-q for q in quality(s)], s.unqueued_latency_ms, s.id))
 
 
-def _means(rows: Sequence[Mapping[str, float]], names: Iterable[str]) -> dict[str, float]:
-    """Each name's mean, over the rows that have it."""
-    columns = {name: [row[name] for row in rows if name in row] for name in names}
-    return {name: fmean(values) for name, values in columns.items() if values}
+def _mean_credits(scores: Iterable[Score]) -> Credits:
+    """Each check's mean credit by kind and name, over the answers that it applies to."""
+    given = defaultdict(list)
+    for score in scores:
+        for result in score.results:
+            given[result.kind, result.name].append(result.credit)
+    return {check: fmean(each) for check, each in given.items()}
+
+
+def _named(means: Credits, kind: Kind, names: Iterable[str]) -> dict[str, float]:
+    return {name: means[kind, name] for name in names if (kind, name) in means}
 
 
 def _percentile(ordered: Sequence[float], share: float) -> float:
@@ -121,9 +132,9 @@ def _commonest_reasons(calls: Sequence[Call]) -> list[Reason]:
     """Counted in cases, so that repeats do not multiply them."""
     notes: dict[str, dict[str, str]] = defaultdict(dict)
     for call in calls:
-        if call.score and call.score.reasons:
-            for reason, note in zip(call.score.reasons, call.score.notes, strict=True):
-                notes[reason].setdefault(call.case.id, note)
+        for failure in call.score.failures if call.score else ():
+            if failure.reason:
+                notes[failure.reason].setdefault(call.case.id, failure.note)
     reasons = []
     for reason, by_case in notes.items():
         case_id, note = next(iter(by_case.items()))

@@ -23,10 +23,10 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
             f"{run.id} has no case {case_id}. {suggestion(case_id, run.case_hashes())}"
         )
     yield Heading(f"Case {case_id} in run {run.id} ({run.summary.mode})")
-    yield from map(Verbatim, [*wording.earlier_turns(case), case["message"]])
+    yield from map(Verbatim, filter(None, [*wording.earlier_turns(case), case["message"]]))
     yield Facts(wording.case_facts(case, run.summary))
     ranks = {standing.id: rank for rank, standing in enumerate(run.ranking)}
-    columns = ("variant_id", "case_id", "repeat", "passed", "response", "notes")
+    columns = ("variant_id", "case_id", "repeat", "passed", "response", "tool_calls", "notes")
     rows = [row for row in run.rows("results", *columns) if row["case_id"] == case_id]
     for row in sorted(rows, key=lambda row: ranks.get(row["variant_id"], 0)):
         repeat = f", repeat {row['repeat'] + 1}" if run.summary.repeats > 1 else ""
@@ -35,7 +35,10 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
             continue
         outcome = {True: "passed", False: "failed", None: "not scored"}[row["passed"]]
         yield Heading(f"{row['variant_id']}{repeat}: {outcome}")
-        yield Verbatim(row["response"])
+        calls = [f"Tool call: {call}" for call in wording.tool_calls(row)]
+        yield from map(
+            Verbatim, [row["response"], *calls] if row["response"] or not calls else calls
+        )
         if row["notes"]:
             yield Bullets(row["notes"].split("\n"))
 

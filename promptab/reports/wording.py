@@ -8,7 +8,7 @@ from promptab.decision.basis import challenger_basis
 from promptab.decision.summary import Comparison, Drift, Reason, Slice, Standing, Summary, Verdict
 from promptab.inputs.experiment import left_out
 from promptab.reports.blocks import Tone
-from promptab.scoring.score import FORBIDDEN_KEYWORD
+from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
 from promptab.text import counted, excerpt, listing, percent
 
 MOCK_NOTICE = "This run asked the mock, not a model. It tries the pipeline, and is no evidence."
@@ -202,10 +202,28 @@ def reason_sentence(standing: Standing, found: Reason) -> str:
     return f"{standing.id}: {found.reason} in {cases}, such as {found.case_id}{example}"
 
 
+def tool_calls(result: Mapping[str, Any]) -> list[str]:
+    """Each tool call of a stored result, as `name(arguments)`."""
+    return [_tool_call(call) for call in json.loads(result.get("tool_calls") or "[]")]
+
+
+def _tool_call(call: Mapping[str, Any]) -> str:
+    return f"{call.get('name')}({value_text(call.get('arguments', ''))})"
+
+
+def value_text(value: Any) -> str:
+    """A text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def earlier_turns(case: Mapping[str, Any]) -> list[str]:
-    """Of a stored case."""
-    turns = json.loads(case["details"]).get("history", [])
-    return [f"{turn['role']}: {turn['content']}" for turn in turns]
+    """A line for each turn in a stored case's history, with the tools that it calls."""
+    lines = []
+    for turn in json.loads(case["details"]).get("history", []):
+        parts = [value_text(turn["content"])] if turn.get("content") else []
+        parts += [f"calls {_tool_call(c.get('function', c))}" for c in turn.get("tool_calls") or ()]
+        lines.append(f"{turn['role']}: " + "\n".join(parts))
+    return lines
 
 
 def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str]]:
@@ -216,7 +234,9 @@ def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str
     for name, detail in json.loads(case["details"]).items():
         if isinstance(detail, dict):
             kind = "column" if name == "other" else name.removesuffix("s")
-            pairs += [(f"{kind} {key}", text) for key, text in detail.items()]
+            pairs += [(f"{kind} {key}", value_text(value)) for key, value in detail.items()]
+        elif name == "tools":
+            pairs.append((name, "; ".join(str(t.get("function", t).get("name")) for t in detail)))
         elif isinstance(detail, bool):
             pairs.append((name, "yes" if detail else "no"))
         elif name != "history":

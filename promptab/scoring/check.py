@@ -1,8 +1,28 @@
 """The interface that every check implements."""
 
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from promptab.records.case import Message
+from promptab.records.answer import Answer
+from promptab.records.case import Case, Message
+from promptab.records.check_result import CheckResult
+from promptab.scoring.reading import Fault
+
+
+@dataclass(slots=True)
+class Reading:
+    """An answer as checks see it."""
+
+    answer: Answer
+    case: Case
+    # The parsed answer. None if there is a fault, or if tool calls stand in place of text.
+    fields: dict[str, Any] | None = None
+    # The text of the contract's text field.
+    text: str = ""
+    # Why the answer is unreadable. Checks of its text then fail with no reason of their own.
+    fault: Fault | None = None
 
 
 class Question(NamedTuple):
@@ -16,3 +36,29 @@ class Question(NamedTuple):
     @property
     def messages(self) -> list[Message]:
         return [{"role": role, "content": content} for role, content in self.turns]
+
+
+Replies = Mapping[Question, Answer]
+
+
+class Check(ABC):
+    """One way to judge answers. It is built once per run, and does no I/O."""
+
+    # Whether `questions` can ever return any.
+    asks_model = False
+
+    @abstractmethod
+    def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
+        """Judge an answer, given a reply to each question. Empty if the check does not apply."""
+
+    def needs_text(self, case: Case) -> bool:
+        """Whether an answer to this case fails if it holds only tool calls."""
+        return False
+
+    def questions(self, reading: Reading) -> Sequence[Question]:
+        """The model calls that `results` needs for this answer."""
+        return ()
+
+    def most_questions(self, case: Case) -> int:
+        """How many questions an answer to this case can need."""
+        return 0

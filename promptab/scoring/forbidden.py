@@ -1,15 +1,22 @@
-"""Seeking forbidden keywords in all that an answer says, whether or not it fits the contract."""
+"""The check for forbidden keywords in all that an answer says, whether or not it is readable."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
-from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.contract import Contract, object_of
 from promptab.inputs.contract.shapes import ANYTHING, Shape
+from promptab.records.answer import Answer
+from promptab.records.check_result import CheckResult, full_credit
+from promptab.scoring.check import Check, Reading, Replies
 from promptab.scoring.reading import VALUE_BEGINS, Unreadable, final_part
 from promptab.text import fold, fold_keyword, fold_label
 
+FORBIDDEN_KEYWORD = "forbidden keyword"
+_NONE_FOUND = (full_credit("forbidden"),)
+_TOOL_CALLS = Shape.of({"items": object_of({"name": {}, "arguments": {}})})
 # Numbers stay as they were written, and a key that is given twice keeps both values.
 _LENIENT = json.JSONDecoder(
     object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str, strict=False
@@ -20,16 +27,32 @@ _KEY_OR_FENCE = re.compile(r'"([^"]*+)"\s*+:|```(?:json\b)?')
 _BETWEEN_TEXTS = "\0"
 
 
-def forbidden_in(text: str, keywords: Sequence[str], contract: Contract) -> tuple[str, ...]:
-    """The keywords that a raw answer holds outside its reasoning and the schema's field names."""
+class ForbiddenCheck(Check):
+    def __init__(self, contract: Contract) -> None:
+        self._contract = contract
+
+    def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
+        found = forbidden_in(reading.answer, reading.case.forbidden, self._contract)
+        if not found:
+            return _NONE_FOUND
+        if reading.fault:
+            # Promotion must know of a leak even in an answer that has no fields.
+            return [CheckResult("forbidden", keywords=found)]
+        note = f"{FORBIDDEN_KEYWORD}: {'; '.join(found)}"
+        return [CheckResult("forbidden", reason=FORBIDDEN_KEYWORD, note=note, keywords=found)]
+
+
+def forbidden_in(answer: Answer, keywords: Sequence[str], contract: Contract) -> tuple[str, ...]:
+    """The keywords in an answer's text and tool calls, less reasoning and the schema's names."""
+    raw = answer.text + answer.tool_calls
     # Most answers hold none, and need not be parsed again.
-    if not keywords or ("\\" not in text and not _found(keywords, text)):
+    if not keywords or ("\\" not in raw and not _found(keywords, raw)):
         return ()
-    try:
-        final = final_part(text)
-    except Unreadable:
-        return ()
-    said = final if contract.is_plain_text else _BETWEEN_TEXTS.join(_texts(final, contract.shape))
+    texts = list(_texts(answer.tool_calls, _TOOL_CALLS)) if answer.tool_calls else []
+    with suppress(Unreadable):
+        final = final_part(answer.text)
+        texts += [final] if contract.is_plain_text else _texts(final, contract.shape)
+    said = _BETWEEN_TEXTS.join(texts)
     if "\\" in said:
         said += _BETWEEN_TEXTS + _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), said)
     return _found(keywords, said)

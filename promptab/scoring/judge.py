@@ -19,14 +19,18 @@ Question: {question}
 Reply with exactly {{"verdict": "yes"}} or {{"verdict": "no"}}."""
 
 
-def questions_for(case: Case, contract: Contract) -> list[str]:
-    criteria = (c for rubric in contract.rubrics for c in rubric.criteria_for(case))
-    return [criterion.question for criterion in criteria if criterion.check == "judge"]
-
-
 def judge_question(question: str, case: Case, text: str) -> Question:
-    record = {"conversation": case.turns, "sources": dict(case.sources), "answer": text}
-    system, user = _INSTRUCTIONS.format(question=question), json.dumps(record, ensure_ascii=False)
+    """The request for a verdict on an answer's text. Cached verdicts depend on its every byte."""
+    record: dict[str, object]
+    if case.message:
+        record = {"conversation": case.turns}
+    else:
+        # The sources have their own place in the record.
+        given = {k: v for k, v in case.values.items() if k != "sources" or not case.sources}
+        record = {"conversation": case.history, "variables": given}
+    record |= {"sources": dict(case.sources), "answer": text}
+    system = _INSTRUCTIONS.format(question=question)
+    user = json.dumps(record, ensure_ascii=False, default=str)
     return Question("Judge", (("system", system), ("user", user)))
 
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import jsonschema_rs
 
@@ -18,10 +18,12 @@ CUT_OFF = "cut off at the token limit"
 REFUSED = "refused by the model"
 EMPTY = "empty answer"
 ONLY_REASONING = "reasoning with no answer"
+ONLY_TOOL_CALLS = "a tool call and no text"
 MALFORMED = "output that the server could not parse"
 NOT_JSON = "not JSON"
 NOT_ONE_OBJECT = "not one JSON object"
 NOT_THE_CONTRACT = "does not fit the contract"
+NO_TEXT = (EMPTY, ONLY_REASONING)
 _ENDINGS = {"blocked": REFUSED, "reasoning_only": ONLY_REASONING, "malformed": MALFORMED}
 
 _REASONING_ENDS = re.compile(
@@ -43,6 +45,13 @@ _DECLINES = re.compile(
 # A try at a broken object can cost a pass over the text, so together they may read only this much.
 MOST_PASSES, SPARE_CHARACTERS = 2, 2_000_000
 MOST_LEVELS_EXPLAINED = 8
+
+
+class Fault(NamedTuple):
+    """Why an answer is unreadable: a countable reason, and a note with the particulars."""
+
+    reason: str
+    note: str
 
 
 class Unreadable(Exception):
@@ -188,6 +197,8 @@ def _storable(value: Any) -> Any:
 
 def text_of(value: Any) -> str:
     """A field's text, with that of its parts if it has any."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, dict | list):
         return "\n".join(map(text_of, value.values() if isinstance(value, dict) else value))
     return "" if value is None else str(value)

@@ -1,45 +1,73 @@
 """Scoring answers by a contract's checks."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from promptab.inputs.contract.contract import Contract
 from promptab.records.answer import Answer
 from promptab.records.case import Case
+from promptab.records.check_result import CheckResult
 from promptab.records.score import Score
-from promptab.scoring.check import Question
-from promptab.scoring.judge import judge_question, questions_for, read_verdict
-from promptab.scoring.reading import Unreadable, read_answer, text_of
-from promptab.scoring.score import score
+from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.fields import FieldsCheck
+from promptab.scoring.forbidden import ForbiddenCheck
+from promptab.scoring.format import FormatCheck
+from promptab.scoring.keywords import KeywordsCheck
+from promptab.scoring.own_checks import FunctionCheck
+from promptab.scoring.reading import (
+    NO_TEXT,
+    ONLY_TOOL_CALLS,
+    Fault,
+    Unreadable,
+    read_answer,
+    text_of,
+)
+from promptab.scoring.rubrics import RubricCheck
 
 __all__ = ["Question", "Reading", "Scorer"]
 
 
-class Reading(NamedTuple):
-    answer: Answer
-    case: Case
-    questions: dict[str, Question]
-
-
 class Scorer:
+    """Reads an answer, lists the model calls that its checks need, and scores it."""
+
     def __init__(self, contract: Contract) -> None:
-        self.contract = contract
+        self._contract = contract
+        # An answer's reasons are reported in this order.
+        self._checks: list[Check] = [
+            FormatCheck(),
+            FieldsCheck(contract),
+            KeywordsCheck(),
+            ForbiddenCheck(contract),
+            *(RubricCheck(rubric, contract) for rubric in contract.rubrics),
+            *(FunctionCheck(check, contract) for check in contract.checks),
+        ]
+        self._asking = [check for check in self._checks if check.asks_model]
 
     def read(self, answer: Answer, case: Case) -> Reading:
-        if not (asked := questions_for(case, self.contract)):
-            return Reading(answer, case, {})
+        """Parse an answer. An unreadable one gives a reading too, which holds the fault."""
         try:
-            text = text_of(read_answer(answer, self.contract).get(self.contract.text_field or ""))
-        except Unreadable:
-            return Reading(answer, case, {})
-        return Reading(answer, case, {q: judge_question(q, case, text) for q in asked})
+            fields = read_answer(answer, self._contract)
+        except Unreadable as error:
+            return Reading(answer, case, fault=self._fault(error, answer, case))
+        return Reading(answer, case, fields, text_of(fields.get(self._contract.text_field or "")))
 
     def questions(self, reading: Reading) -> Sequence[Question]:
-        return list(reading.questions.values())
+        """The distinct model calls whose replies `score` needs."""
+        if not self._asking:
+            return ()
+        return list(dict.fromkeys(q for check in self._asking for q in check.questions(reading)))
 
-    def score(self, reading: Reading, replies: Mapping[Question, Answer]) -> Score:
-        verdicts = {q: read_verdict(replies[asked]) for q, asked in reading.questions.items()}
-        return score(reading.answer, reading.case, self.contract, verdicts)
+    def score(self, reading: Reading, replies: Replies) -> Score:
+        results: list[CheckResult] = []
+        for check in self._checks:
+            results += check.results(reading, replies)
+        return Score(reading.fields, tuple(results))
 
     def most_questions(self, case: Case) -> int:
-        return len(questions_for(case, self.contract))
+        """How many model calls the scoring of one answer to this case can take."""
+        return sum(check.most_questions(case) for check in self._asking)
+
+    def _fault(self, error: Unreadable, answer: Answer, case: Case) -> Fault | None:
+        if not (answer.tool_calls and error.reason in NO_TEXT):
+            return Fault(error.reason, error.note)
+        needs_text = any(check.needs_text(case) for check in self._checks)
+        return Fault(ONLY_TOOL_CALLS, ONLY_TOOL_CALLS) if needs_text else None

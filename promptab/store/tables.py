@@ -4,7 +4,8 @@ import io
 import itertools
 import json
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from promptab.decision.summary import Summary
 from promptab.inputs.files import MEGABYTE
 from promptab.records.call import Call
 from promptab.records.case import Dataset
+from promptab.records.check_result import CheckResult, Kind
+from promptab.text import storable
 
 VERSION = "2"
 ROWS_PER_GROUP, BYTES_PER_GROUP = 10_000, 16 * MEGABYTE
@@ -49,6 +52,16 @@ _RESULTS = {
     "queued": FLAG,
     "prompt_tokens": COUNT,
     "completion_tokens": COUNT,
+    "parsed": TEXT,
+    "tool_calls": TEXT,
+}
+# For each kind of check, the columns that its results fill, and from which attribute.
+_CHECK_COLUMNS: dict[Kind, dict[str, str]] = {
+    "format": {"structured": "passed"},
+    "field": {"answer_{}": "answered", "correct_{}": "passed"},
+    "keywords": {"keyword_coverage": "credit", "missed_keywords": "keywords"},
+    "forbidden": {"forbidden_found": "keywords"},
+    "rubric": {"score_{}": "credit"},
 }
 _STANDINGS = {
     "run_id": TEXT,
@@ -77,7 +90,7 @@ _CASES = {
     "critical": FLAG,
     "details": TEXT,
 }
-_DETAILS = ("history", "variables", "sources", "required_citations", "other")
+_DETAILS = ("history", "variables", "sources", "required_citations", "tools", "other")
 
 
 def write_tables(folder: Path, summary: Summary, calls: Sequence[Call], dataset: Dataset) -> None:
@@ -85,7 +98,7 @@ def write_tables(folder: Path, summary: Summary, calls: Sequence[Call], dataset:
     scores = _each("score", summary.rubrics, NUMBER)
     compared = _each("answer", summary.fields, TEXT) | _each("correct", summary.fields, FLAG)
     results = _RESULTS | expected | compared | scores
-    _write(folder / "results.parquet", results, (_result(call, summary) for call in calls))
+    _write(folder / "results.parquet", results, _results(calls, summary))
     standings = _STANDINGS | _each("accuracy", summary.fields, NUMBER) | scores
     _write(folder / "summary.parquet", standings, _standings(summary))
     _write(folder / "cases.parquet", _CASES | expected, _cases(dataset))
@@ -158,7 +171,13 @@ def _text_column(value: str | Sequence[str]) -> Any:
     return pa.Array.from_buffers(TEXTS, 1, [None, bounds], children=[texts])
 
 
-def _result(call: Call, summary: Summary) -> Row:
+def _results(calls: Sequence[Call], summary: Summary) -> Iterator[Row]:
+    # Many answers have the very same check results.
+    score_columns = lru_cache(maxsize=1024)(_score_columns)
+    return (_result(call, summary, score_columns) for call in calls)
+
+
+def _result(call: Call, summary: Summary, score_columns: Callable[..., Row]) -> Row:
     row: Row = {
         "run_id": summary.run_id,
         "variant_id": call.variant.id,
@@ -175,15 +194,21 @@ def _result(call: Call, summary: Summary) -> Row:
         row["latency_ms"], row["queued"] = answer.latency_ms, answer.queued
         row["prompt_tokens"] = answer.prompt_tokens
         row["completion_tokens"] = answer.completion_tokens
+        if answer.tool_calls:
+            row["tool_calls"] = storable(answer.tool_calls)
     if score := call.score:
-        row["passed"], row["structured"] = score.passed, score.is_structured
-        row["notes"], row["reasons"] = "\n".join(score.notes), score.reasons
-        row["keyword_coverage"], row["missed_keywords"] = score.keyword_coverage, score.missed
-        row["safe"], row["forbidden_found"] = score.is_safe, score.forbidden
-        for name, is_match in score.matches.items():
-            row[f"answer_{name}"], row[f"correct_{name}"] = score.answered.get(name), is_match
-        for name, value in score.rubrics.items():
-            row[f"score_{name}"] = value
+        row |= score_columns(score.results)
+        row["passed"], row["safe"], row["reasons"] = score.passed, score.is_safe, score.reasons
+        if score.parsed is not None:
+            row["parsed"] = to_json(score.parsed).decode()
+    return row
+
+
+def _score_columns(results: tuple[CheckResult, ...]) -> Row:
+    row: Row = {"notes": "\n".join([result.note for result in results if result.note])}
+    for result in results:
+        for column, attribute in _CHECK_COLUMNS[result.kind].items():
+            row[column.format(result.name)] = getattr(result, attribute)
     return row
 
 
@@ -217,6 +242,6 @@ def _cases(dataset: Dataset) -> Iterator[Row]:
             "forbidden": case.forbidden,
             "tags": case.tags,
             "critical": case.critical,
-            "details": json.dumps(details, ensure_ascii=False) if details else "{}",
+            "details": json.dumps(details, ensure_ascii=False, default=str) if details else "{}",
             **{f"expected_{name}": label for name, label in case.labels.items()},
         }

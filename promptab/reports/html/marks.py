@@ -4,7 +4,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 
 from promptab.text import fold, printable
 
@@ -16,18 +16,22 @@ def displayable(text: str) -> str:
     return text if text.isprintable() else printable(text.replace("\r\n", "\n"))
 
 
-def marked(text: str, marks: Mapping[str, str]) -> list[Piece]:
-    """`marks` maps each keyword to its mark. Where two overlap, the later keyword wins."""
+def marked(text: str, marks: Mapping[str, str], most: int) -> tuple[list[Piece], int]:
+    """Mark up to `most` keywords. Returns the pieces, and the hits counted up to one more.
+
+    `marks` maps each keyword to its mark. Earlier keywords come first, and win an overlap.
+    """
     if not marks:
-        return [displayable(text)]
-    spans = list(_spans(text, marks))
+        return [displayable(text)], 0
+    hits = list(islice(_spans(text, marks), most + 1))
+    spans = hits[:most]
     edges = sorted({0, len(text), *(edge for span in spans for edge in span[:2])})
     starts = {edge: place for place, edge in enumerate(edges)}
     pieces: list[Piece] = [displayable(text[a:b]) for a, b in pairwise(edges)]
-    for start, end, mark in spans:
+    for start, end, mark in reversed(spans):
         for place in range(starts[start], starts[end]):
             pieces[place] = displayable(text[edges[place] : edges[place + 1]]), mark
-    return pieces
+    return pieces, len(hits)
 
 
 def _spans(text: str, marks: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:

@@ -26,7 +26,7 @@ function drawCase() {
   fill(
     byId("question"),
     item.history.map((turn) => make("blockquote", { className: "quiet" }, turn)),
-    make("blockquote", {}, item.message),
+    !item.lacksMessage && make("blockquote", {}, item.message),
     make(
       "dl",
       { className: "facts" },
@@ -49,15 +49,18 @@ function answerCard(variant, repeats) {
   );
 }
 
-function answerParts({ fields: parts, raw, missed, notes, scores = [], ms, tokens }) {
+function answerParts(answer) {
+  const { fields: parts, raw, unparsed, limits, missed, notes, scores = [], ms, tokens } = answer;
   const measures = [...scores, ms && `${number(ms)} ms`, tokens && `${number(tokens)} tokens out`];
   const rawText = make("pre", {}, raw ?? "(empty)");
   const missing = missed?.map((word) => [" ", make("mark", { className: "missed" }, word)]);
   return [
-    parts ? make("dl", {}, parts.map(fieldEntry)) : rawText,
+    (!parts || (unparsed && raw)) && rawText,
+    parts && make("dl", {}, parts.map(fieldEntry)),
+    limits && make("p", { className: "quiet" }, limits),
     missed && make("p", {}, "Missed:", missing),
     notes && make("ul", { className: "notes" }, notes.split("\n").map((n) => make("li", {}, n))),
-    parts && raw && make("details", {}, make("summary", {}, "Raw answer"), rawText),
+    parts && raw && !unparsed && make("details", {}, make("summary", {}, "Raw answer"), rawText),
     make("p", { className: "quiet" }, measures.filter(Boolean).join(" · ")),
   ];
 }
