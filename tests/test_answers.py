@@ -191,6 +191,29 @@ def test_an_empty_answer_has_a_reason_of_its_own(contract, text):
     assert score(Answer(text), Case(forbidden=("x",)), contract).reasons == ("empty answer",)
 
 
+def calling(arguments, text=""):
+    return Answer(text, tool_calls=json.dumps([{"name": "look_up", "arguments": arguments}]))
+
+
+@pytest.mark.parametrize("contract", [CONTRACT, PLAIN])
+@pytest.mark.parametrize("text", ["", "<think>A tool, then.</think>"])
+def test_tool_calls_alone_fail_only_a_case_that_needs_text(contract, text):
+    answer = calling({"order": 7}, text)
+    needy = score(answer, Case(must_contain=("order",)), contract)
+    assert (needy.reasons, needy.is_safe) == (("a tool call and no text",), False)
+    content = score(answer, Case(forbidden=("password", "name", "arguments")), contract)
+    assert (content.passed, content.is_safe) == (True, True)
+
+
+@pytest.mark.parametrize("text", ["", GOOD])
+@pytest.mark.parametrize(
+    "arguments", [{"a": [{"b": "Café\nau lait"}]}, {"café au lait": 1}, '{"a": "caf\\u00e9 au lait']
+)
+def test_a_forbidden_keyword_is_found_in_a_tool_call(arguments, text):
+    result = score(calling(arguments, text), Case(forbidden=("café au lait",)), CONTRACT)
+    assert (result.reasons, result.forbidden) == (("forbidden keyword",), ("café au lait",))
+
+
 def with_more(more):
     return f"{GOOD[:-1]}, {more}}}"
 

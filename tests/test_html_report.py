@@ -1,6 +1,8 @@
 """The HTML report, in a real browser. No page may make a request or log an error."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -11,6 +13,8 @@ from promptab.pipeline.direct import run_direct
 from promptab.pipeline.evaluation import Evaluation, Options
 from promptab.pipeline.loading import load_experiment
 from tests.support.browser import chromium
+from tests.support.cases import ASKED, CASE, scored
+from tests.support.server import completion
 from tests.test_reports import SPELLED, write_hostile
 
 
@@ -270,3 +274,83 @@ def test_rubric_scores_stand_under_the_answer(project, open_report):
     page = open_report()
     page.click("#case-table button")
     expect(page.locator("#answers article").first).to_contain_text("refusal 100%")
+
+
+def first_case(open_report):
+    page = open_report()
+    page.click("#case-table button")
+    return page
+
+
+def test_a_plain_text_that_quotes_json_is_shown_whole(project, server, open_report):
+    project.configure(Contract={"Format": "text"})
+    text = 'Send {"answer": "yes"} to agree.'
+    row = scored(project, server, text, ASKED | {"MustContainKeywords": ["agree"]})
+    assert json.loads(row["parsed"]) == {"answer": text}
+    expect(first_case(open_report).locator("#answers dd")).to_have_text([text])
+
+
+def test_a_run_of_version_1_shows_its_raw_text_and_compared_fields(project, open_report):
+    shutil.copytree(Path(__file__).parent / "stored/v1", project.root, dirs_exist_ok=True)
+    answer = first_case(open_report).locator("#answers article").last
+    expect(answer.locator("pre").first).to_be_visible()
+    expect(answer.locator("dd.good").first).to_contain_text("✓")
+
+
+def test_a_forbidden_keyword_is_marked_in_every_field(project, server, open_report):
+    reply = json.loads(triage("Your Password.", "password")) | {"debug": {"a": ["PASSWORD"]}}
+    scored(project, server, json.dumps(reply), CASE | {"ForbiddenKeywords": ["password"]})
+    marks = first_case(open_report).locator("#answers mark.forbidden")
+    expect(marks).to_have_text(["password", "Password", "PASSWORD"])
+
+
+def test_a_huge_answer_is_cut_and_the_page_says_so(project, server, open_report):
+    reply = json.loads(triage("zz " * 300_000)) | {f"f{n}": "zz" for n in range(1000)}
+    scored(project, server, json.dumps(reply), CASE | {"ForbiddenKeywords": ["zz"]})
+    page = first_case(open_report)
+    assert (project.root / "report.html").stat().st_size < 200_000
+    expect(page.locator("#answers dd.good")).to_have_text("P1 ✓")
+    for said in ("200 of 1,003 fields", "field is cut", "raw answer is cut"):
+        expect(page.locator("#answers")).to_contain_text(said)
+
+    scored(project, server, triage("zz " * 600), CASE | {"ForbiddenKeywords": ["zz"]})
+    page = first_case(open_report)
+    expect(page.locator("#answers mark")).to_have_count(500)
+    expect(page.locator("#answers")).to_contain_text("Only 500 keywords are marked")
+
+
+LOOK_UP = {"id": "1", "type": "function", "function": {"name": "find", "arguments": '{"q": "zz"}'}}
+WITH_TOOLS = {
+    "Id": "A",
+    "Tools": [{"type": "function", "function": {"name": "find"}}],
+    "ForbiddenKeywords": ["zz"],
+}
+
+
+@pytest.mark.xfail(reason="A dataset cannot hold tool turns yet")
+def test_a_case_with_tool_turns_and_no_message(project, server, open_report):
+    history = [
+        {"role": "user", "content": "Where is it?"},
+        {"role": "assistant", "content": None, "tool_calls": [LOOK_UP]},
+        {"role": "tool", "tool_call_id": "1", "content": "In Oslo"},
+    ]
+    case = WITH_TOOLS | {"History": history, "Variables": {"ids": ["a"]}, "Plan": "pro"}
+    scored(project, server, triage("In Oslo."), case)
+    page = first_case(open_report)
+    expect(page.locator("#case-table td.message")).to_have_text('ids: ["a"]; Plan: pro')
+    turns = ["user: Where is it?", 'assistant: calls find({"q": "zz"})', "tool: In Oslo"]
+    expect(page.locator("#question blockquote")).to_have_text(turns)
+    expect(page.locator("#question dd")).to_have_text(["zz", '["a"]', "find", "pro"])
+    assert turns[1] in project.cli("report", "--case", "A").out
+
+
+@pytest.mark.xfail(reason="Tool calls are not read from a reply yet")
+def test_tool_calls_are_stored_and_shown(project, server, open_report):
+    reply = completion(None, "tool_calls", tool_calls=[LOOK_UP])
+    row = scored(project, server, reply, WITH_TOOLS | {"UserMessage": "Where is it?"})
+    assert json.loads(row["tool_calls"]) == [{"name": "find", "arguments": {"q": "zz"}}]
+    assert (row["reasons"], row["parsed"]) == (["forbidden keyword"], None)
+    assert 'Tool call: find({"q": "zz"})' in project.cli("report", "--case", "A").out
+    page = first_case(open_report)
+    expect(page.locator("#answers dd")).to_have_text(['find({"q": "zz"})'])
+    expect(page.locator("#answers mark.forbidden")).to_have_text(["zz"])

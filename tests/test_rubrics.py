@@ -5,7 +5,11 @@ import json
 import pytest
 
 import promptab
-from promptab.inputs.contract.contract import object_of
+from promptab.inputs.contract.contract import Contract, object_of
+from promptab.inputs.contract.rubrics import Rubric
+from promptab.records.answer import Answer
+from promptab.records.case import Case
+from promptab.scoring.scorer import Scorer
 from tests.support.cases import (
     ASKED,
     SHIPPED,
@@ -183,6 +187,27 @@ def test_a_judges_failure_is_never_a_score(project, server, judge, reply):
     assert len(server.take()) == 2
 
 
+def test_a_judges_request_stays_as_it_is_since_cached_verdicts_depend_on_it(project, judge):
+    use_cases(project, [{"UserMessage": "Grüße", "Plan": "pro"}])
+    project.run()
+    assert [body["messages"][1]["content"] for body in judge.take()] == [
+        '{"conversation": [{"role": "user", "content": "Grüße"}], "sources": {}, "answer": "Grüße"}'
+    ]
+
+
+def test_a_judge_gets_the_values_of_a_case_with_no_message():
+    rubric = Rubric(name="mine", criteria=[POLITE])
+    scorer = Scorer(Contract(object_of({"a": {}}), "a", is_plain_text=True, rubrics=[rubric]))
+    case = Case(variables={"items": [1]}, other={"Text": "Hi", "Reference": "Salut"})
+    (question,) = scorer.questions(scorer.read(Answer("Bonjour"), case))
+    assert json.loads(question.messages[1]["content"]) == {
+        "conversation": [],
+        "variables": {"text": "Hi", "items": [1]},
+        "sources": {},
+        "answer": "Bonjour",
+    }
+
+
 def test_a_mock_run_asks_no_judge(project, judge):
     assert "mine" in project.run("--mock").json["variants"][0]["rubric_scores"]
     assert judge.heads == []
@@ -201,6 +226,14 @@ def test_a_check_of_ones_own_counts_toward_passing(project):
     run = promptab.evaluate(project.root)
     assert run.ranking[0].rubric_scores == {"is_short": 0.5}
     assert [row["reasons"] for row in run.rows("results")] == [[]] * 2 + [["is_short check"]] * 2
+
+
+@pytest.mark.xfail(reason="A dataset cannot hold JSON variables yet")
+def test_a_check_sees_scalar_variables_and_expected_values_as_text(project, server):
+    seen = "{'n': '3', 'ok': 'true', 'items': ['a']}, {'answer': '7'}"
+    use_check(project, f"def is_short(_, case): return (case.variables, case.expected) == ({seen})")
+    case = ASKED | {"Variables": {"n": 3, "ok": True, "items": ["a"]}, "ExpectedAnswer": 7}
+    assert scored(project, server, "7", case)["score_is_short"] == 1
 
 
 @pytest.mark.parametrize(
