@@ -1,5 +1,8 @@
 """The example projects, on the mock."""
 
+import itertools
+import json
+import re
 import shutil
 from collections import Counter
 
@@ -8,6 +11,9 @@ import pytest
 from promptab.pipeline.scaffold import EXAMPLE
 
 V1, V2, V3 = (f"support_triage_v{number}" for number in (1, 2, 3))
+FUNCTION_WORDS = """a an the and or but if so as of to in on at by for from with without into it its
+is are was be been has have do does can i we you they our your their this that which what where who
+no not s t"""
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +71,27 @@ def test_answering_from_sources_uses_a_schema_and_both_rubrics(project):
     assert (done.code, best["id"], list(best["field_accuracy"])) == (0, "answer_v2", ["answered"])
     for rubric in ("refusal", "citation"):
         assert best["rubric_scores"][rubric] > worst["rubric_scores"][rubric]
+
+
+def phrases(text):
+    """Each run of three or more words that holds two content words, in its shortest form."""
+    words = re.findall(r"[^\W_]+", text.casefold())
+    content = [place for place, word in enumerate(words) if word not in FUNCTION_WORDS.split()]
+    spans = []
+    for first, second in itertools.pairwise(content):
+        spans += (
+            [(first, second)] if second > first + 1 else [(first - 1, second), (first, second + 1)]
+        )
+    return {" ".join(words[a : b + 1]) for a, b in spans if a >= 0 and b < len(words)}
+
+
+def test_no_prompt_borrows_a_phrase_from_a_ticket():
+    assert phrases("We saw the end of it") == {"saw the end"}
+    cases = [case for path in EXAMPLE.glob("data/*.json") for case in json.loads(path.read_bytes())]
+    said = set().union(*(phrases(case["UserMessage"]) for case in cases))
+    required = {str(word) for case in cases for word in case.get("MustContainKeywords", [])}
+    prompts = [*EXAMPLE.glob("prompts/*"), *EXAMPLE.glob("examples/*/prompts/*")]
+    assert len(prompts) >= 5 and len(cases) > 100
+    for path in prompts:
+        shared = phrases(path.read_text("utf-8")) & said
+        assert not {p for p in shared if not any(word in p for word in required)}, path.name
