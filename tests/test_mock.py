@@ -179,7 +179,9 @@ def test_formatting_does_not_change_the_score(project):
     scores_the_same()
 
 
-@pytest.mark.parametrize("template", ["{}\n\nTicket: {}", "{}\n\n<ticket>\n{}\n</ticket>"])
+@pytest.mark.parametrize(
+    "template", ["{}\n{}", "{}\n\nTicket: {}", "{}\n\n<ticket>\n{}\n</ticket>"]
+)
 def test_a_long_policy_is_read_the_same_in_the_user_turn(template):
     policy = (EXAMPLE / "prompts/support_triage_v2.txt").read_text("utf-8").rpartition("---")[2]
     policy = policy.partition("Choose the priority")[0]

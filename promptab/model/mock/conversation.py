@@ -73,9 +73,15 @@ def _split(turn: str) -> tuple[str, str]:
 
 
 def _split_by_wording(turn: str) -> tuple[str, str]:
-    parts = [_split_line(line) for line in plain_lines(turn)]
+    lines = plain_lines(turn)
+    parts = [_split_line(line) for line in lines]
     instructions = "\n\n".join(part for part, _ in parts if part)
-    text = "\n".join(part for _, part in parts if part)
+    # The case usually comes last, and then prose above the last instruction is no part of it.
+    last = max(
+        (n for n, (part, _) in enumerate(parts) if part and lines[n].startswith(part)), default=0
+    )
+    texts = [part for _, part in parts[last:] if part] or [part for _, part in parts if part]
+    text = "\n".join(texts)
     return instructions, text if instructions and text else turn.strip()
 
 
