@@ -7,7 +7,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.documents import parse_json
+from promptab.inputs.documents import mark_unquoted, parse_json
 from promptab.text import excerpt
 
 _YES = {"true", "yes", "y", "on", "1", "x"}
@@ -39,6 +39,23 @@ def as_text(value: object) -> str:
 def as_any_text(value: object) -> str:
     is_nested = isinstance(value, list | dict)
     return as_text(json.dumps(value, ensure_ascii=False, default=str) if is_nested else value)
+
+
+def as_value(value: object) -> Any:
+    """Return a list or an object as JSON data, and one value as text, `Unquoted` if it was none."""
+    if isinstance(value, str):
+        return as_text(value)
+    if isinstance(value, (list, dict)):
+        return _as_data(value)
+    return as_text(value) if isinstance(value, bytes) else mark_unquoted(as_text(value))
+
+
+def _as_data(value: object) -> Any:
+    if isinstance(value, dict):
+        return {as_text(key): _as_data(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_as_data, value))
+    return value if value is None or isinstance(value, int | float) else as_value(value)
 
 
 def as_flag(value: object) -> bool:

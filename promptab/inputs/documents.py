@@ -24,6 +24,11 @@ class Unquoted(str):
     __slots__ = ()
 
 
+def mark_unquoted(text: str) -> str:
+    """Return the text as `Unquoted` if it spells a number or a truth value."""
+    return Unquoted(text) if len(text) < 100 and _UNQUOTED.fullmatch(text) else text
+
+
 def typed(value: Any) -> Any:
     """Return a document with its unquoted numbers and truth values as JSON has them."""
     if isinstance(value, dict):

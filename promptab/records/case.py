@@ -65,11 +65,7 @@ class Case:
     @property
     def values(self) -> dict[str, Any]:
         """What a prompt's variables can be filled with, by squashed name. Never an expectation."""
-        values = {
-            squash(name): self.nested.get(name, text)
-            for name, text in self.other.items()
-            if not is_expectation(name) and name not in self.withheld
-        }
+        values = {squash(name): self.nested.get(name, self.other[name]) for name in self._inputs()}
         if self.sources:
             values["sources"] = self.sources
         for name, value in self.variables.items():
@@ -82,7 +78,17 @@ class Case:
     @property
     def question(self) -> tuple[object, ...]:
         """What is asked, as against what is expected."""
-        return self.history, self.message, _sorted(self.variables), list(self.sources.items())
+        asked = self.history, self.message, _sorted(self.variables), list(self.sources.items())
+        return (*asked, _canonical(self.tools)) if self.tools else asked
+
+    def made_id(self, with_columns: bool) -> str:
+        """Return an id that depends only on what is asked. Own columns count if `with_columns`."""
+        columns = with_columns and _sorted({name: self.other[name] for name in self._inputs()})
+        return f"m-{digest((self.question, columns) if columns else self.question)[:10]}"
+
+    def _inputs(self) -> list[str]:
+        """Return the names of the own columns that a prompt may use."""
+        return [n for n in self.other if not is_expectation(n) and n not in self.withheld]
 
     def hash(self) -> str:
         """The same in any format and order. Empty parts are left out, so new kinds can come."""
@@ -99,12 +105,29 @@ class Case:
             "tags": sorted(self.tags),
             "critical": self.critical,
             "other": _sorted(self.other),
+            "tools": self.tools and _canonical(self.tools),
         }
         return digest({name: part for name, part in parts.items() if part})[:16]
 
 
-def _sorted(named: Mapping[str, str]) -> list[tuple[str, str]]:
-    return sorted([(squash(name), text) for name, text in named.items() if text]) if named else []
+def _sorted(named: Mapping[str, Any]) -> list[tuple[str, Any]]:
+    if not named:
+        return []
+    pairs = [(squash(name), value) for name, value in named.items() if value != ""]
+    return sorted([(n, v if isinstance(v, str) else digest(_canonical(v))) for n, v in pairs])
+
+
+def _canonical(value: Any) -> Any:
+    """Return JSON data without what differs by format: key order, null keys, trailing zeros."""
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in sorted(value.items()) if item is not None}
+    if isinstance(value, list | tuple):
+        return list(map(_canonical, value))
+    # A subclass of str is a number or a truth value as it was typed.
+    if type(value) is str:
+        return f'"{value}"'
+    text = str(value).lower()
+    return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
 
 
 @dataclass(eq=False, repr=False)

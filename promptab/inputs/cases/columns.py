@@ -1,19 +1,22 @@
 """Which part of a case each column of a dataset fills."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
-from promptab.inputs.cells import as_any_text, as_flag, as_list, as_nested, as_text
+from promptab.inputs.cases.fields import Fill, standard_fields
+from promptab.inputs.cases.references import FileReferences
+from promptab.inputs.cells import as_any_text, as_value
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
-from promptab.records.case import Case, Message
-from promptab.text import fold, fold_label, nearest, squash
+from promptab.records.case import Case, is_expectation
+from promptab.text import fold_label, nearest, squash
 
 NEAR_MISS = 0.84
+_SHADOWED = " (file)"
 # Near to one of our names, but common in a spreadsheet with a meaning of their own.
-_OWN_WORDS = {"source", "criticality"}
+_OWN_WORDS = {"source", "criticality", "tool"}
 _SOUNDS_LIKE_A_CHECK = re.compile(
     "^(expect|forbid|must(contain|not|include|have|say|mention)|banned(word|term|phrase))|keyword"
 )
@@ -21,64 +24,8 @@ _SOUNDS_LIKE_A_CHECK = re.compile(
 
 class Column(NamedTuple):
     name: str
-    fill: Callable[[Case, Any], None]
-    keeps_blanks: bool = False
-
-
-def _keywords(cell: object) -> tuple[str, ...]:
-    keywords = as_list(cell)
-    if not all(keyword.isascii() or fold(keyword) for keyword in keywords):
-        raise ValueError("has an item with no visible character. Remove it")
-    return keywords
-
-
-def _history(cell: object) -> tuple[Message, ...]:
-    try:
-        turns = [{squash(k): as_text(v) for k, v in turn.items()} for turn in as_nested(cell)]
-        history = tuple({"role": squash(t["role"]), "content": t["content"]} for t in turns)
-        if all(turn["role"] in ("user", "assistant") for turn in history):
-            return history
-    except (AttributeError, KeyError, TypeError):
-        pass
-    raise ValueError('should be a list of {"role": "user" or "assistant", "content": "..."}')
-
-
-def _named_texts(cell: object) -> dict[str, str]:
-    if not isinstance(named := as_nested(cell), dict):
-        raise ValueError('should be an object of names and texts, like {"name": "text"}')
-    if nested := [name for name, text in named.items() if isinstance(text, list | dict)]:
-        raise ValueError(f"{nested[0]} should be text. Write it as the model is to see it")
-    # Parquet gives each row the names of every row, with null for those that it lacks.
-    return {as_text(n).strip(): as_text(text) for n, text in named.items() if text is not None}
-
-
-def _remembered(parse: Callable[[Any], object]) -> Callable[[Any], object]:
-    """Most rows repeat a list of an earlier one, which then costs neither time nor memory."""
-    cached = lru_cache(maxsize=4096)(parse)
-
-    def parse_once(cell: object) -> object:
-        if isinstance(cell, str):
-            return cached(cell)
-        if isinstance(cell, list) and set(map(type, cell)) == {str}:
-            return cached(tuple(cell))
-        return parse(cell)
-
-    return parse_once
-
-
-_OURS: dict[str, tuple[str, Callable[[Any], object]]] = {
-    "Id": ("id", lambda cell: as_text(cell).strip()),
-    "UserMessage": ("message", as_text),
-    "History": ("history", _history),
-    "Variables": ("variables", _named_texts),
-    "MustContainKeywords": ("must_contain", _remembered(_keywords)),
-    "ForbiddenKeywords": ("forbidden", _remembered(_keywords)),
-    "ShouldRefuse": ("should_refuse", as_flag),
-    "Sources": ("sources", _named_texts),
-    "RequiredCitations": ("required_citations", as_list),
-    "Tags": ("tags", _remembered(as_list)),
-    "Critical": ("critical", as_flag),
-}
+    fill: Fill
+    is_own: bool = False
 
 
 def expected_column(field: str) -> str:
@@ -86,30 +33,52 @@ def expected_column(field: str) -> str:
 
 
 class Columns:
-    def __init__(self, contract: Contract, mapping: Mapping[str, str]) -> None:
+    """Finds the column for each name in a file, given the contract and `Experiment.Columns`."""
+
+    def __init__(
+        self, contract: Contract, mapping: Mapping[str, str], references: FileReferences
+    ) -> None:
         self._contract = contract
+        self._references = references
         self._renamed = {squash(theirs): ours for ours, theirs in mapping.items()}
         self._taken = {squash(ours) for ours in mapping}
         self._parsed: dict[tuple[str, str], tuple[Any, str]] = {}
         self._spellings: dict[tuple[str, str], str] = {}
-        known = [Column(name, partial(_set, *part)) for name, part in _OURS.items()]
+        known = [Column(name, fill) for name, fill in standard_fields(references).items()]
         known += [Column(expected_column(f), partial(self._expect, f)) for f in contract.fields]
         self._known = {squash(column.name): column for column in known}
 
+    def standard_name(self, written: str) -> str | None:
+        """Return our name for a column of the file, or None for one of the user's own."""
+        column = self._known.get(squash(self._name(written)))
+        return column.name if column else None
+
+    def is_distinctive(self, written: str) -> bool:
+        """Whether a text is the name of a column, and is unlikely to be a value."""
+        if squash(written) in self._renamed:
+            return True
+        return is_expectation(written) and bool(
+            self.standard_name(written) or re.fullmatch(r"\w+", written.strip())
+        )
+
+    def _name(self, written: str) -> str:
+        if squash(written) in self._renamed:
+            return self._renamed[squash(written)]
+        # The mapping gives this name to another column, so this one is only kept.
+        return written.strip() + (_SHADOWED if squash(written) in self._taken else "")
+
     def find(self, written: str) -> Column:
-        """Raises ValueError for a name that was probably meant to be one of ours."""
-        name = self._renamed.get(squash(written), written.strip())
-        if squash(written) in self._taken and squash(written) not in self._renamed:
-            # The mapping gives this name to another column, so this one is only kept.
-            name = f"{name} (file)"
-        elif squash(name) in self._known:
+        """Return a name's column. Raises ValueError if it was probably meant to be one of ours."""
+        name = self._name(written)
+        if squash(name) in self._known:
             return self._known[squash(name)]
-        elif meant := self._probably_meant(name):
+        if not name.endswith(_SHADOWED) and (meant := self._probably_meant(name)):
             raise ValueError(
                 f'unknown column "{name}". Did you mean {meant}? If it is your own, give it '
                 f'another name in Experiment.Columns: {{"Remark": "{written}"}}'
             )
-        return Column(name, partial(_keep, name), keeps_blanks=True)
+        is_withheld = is_expectation(written) and not is_expectation(name)
+        return Column(name, partial(self._keep, name, is_withheld), is_own=True)
 
     def _probably_meant(self, name: str) -> str | None:
         names = [column.name for column in self._known.values()]
@@ -120,7 +89,7 @@ class Columns:
         shape = self._contract.fields[field]
         known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
         if known is None:
-            value = shape.normalize(shape.typed(cell))
+            value = shape.normalize(shape.typed(self._references.expand_cell(cell)))
             label = canonical_text(value, room=MOST_ESCAPES)
             # One spelling per label, so that `p1` and `P1` make one slice.
             known = value, self._spellings.setdefault((field, fold_label(label)), label)
@@ -128,10 +97,12 @@ class Columns:
                 self._parsed[field, cell] = known
         case.expected[field], case.labels[field] = known
 
-
-def _set(attribute: str, parse: Callable[[Any], object], case: Case, cell: object) -> None:
-    setattr(case, attribute, parse(cell))
-
-
-def _keep(name: str, case: Case, cell: object) -> None:
-    case.other[name] = as_any_text(cell)
+    def _keep(self, name: str, is_withheld: bool, case: Case, cell: object) -> None:
+        value = self._references.expand_cell(cell)
+        if isinstance(value, (list, dict)):
+            case.other[name] = as_any_text(value)
+            case.nested = {**case.nested, name: as_value(value)}
+        else:
+            case.other[name] = as_value(value)
+        if is_withheld:
+            case.withheld += (name,)

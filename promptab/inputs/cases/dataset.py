@@ -2,61 +2,75 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from promptab.errors import InputError, Problems
 from promptab.inputs.cases.columns import Column, Columns, expected_column
-from promptab.inputs.cases.grid import Row, Table
-from promptab.inputs.cases.tables import read_rows
+from promptab.inputs.cases.dataset_file import DatasetFile, Row
+from promptab.inputs.cases.formats import read_rows
+from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_text, is_blank
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
 from promptab.inputs.settings.schema import ExperimentSettings
-from promptab.records.case import Case, Dataset
-from promptab.text import counted, digest, fold_label, listing, squash, storable, suggestion
+from promptab.records.case import Case, Dataset, is_expectation
+from promptab.text import counted, fold_label, listing, squash, storable, suggestion
 
 MOST_PLACES_SHOWN = 20
-# A row's place, its case, and its faults.
-_Parsed = tuple[str, Case, list[str]]
+# The column of each of a row's keys, and whether the message is among them.
+_Layout = tuple[list[Column | None], bool]
+
+
+class _Parsed(NamedTuple):
+    place: str
+    case: Case
+    # By the name of the column.
+    faults: dict[str, str]
+    has_message_cell: bool
 
 
 def load_dataset(project: Project, contract: Contract) -> Dataset:
-    settings, problems = project.settings.experiment, Problems()
-    mapped = {squash(ours): theirs for ours, theirs in settings.columns.items()}
-    message_column = mapped.get("usermessage", "UserMessage")
-    table = Table(project.files, project.dataset_path, message_column, problems)
-    return _Reader(table.name, contract, settings, problems).read(read_rows(table))
+    settings, references = project.settings.experiment, FileReferences(project)
+    columns = Columns(contract, settings.columns, references)
+    file = DatasetFile(project.files, project.dataset_path, columns, Problems())
+    dataset = _Reader(file, contract, settings).read(read_rows(file))
+    dataset.files = references.paths
+    return dataset
 
 
 class _Reader:
-    def __init__(
-        self, file: str, contract: Contract, settings: ExperimentSettings, problems: Problems
-    ) -> None:
-        self._file = file
+    def __init__(self, file: DatasetFile, contract: Contract, settings: ExperimentSettings) -> None:
+        self._file = file.name
         self._contract = contract
         self._settings = settings
-        self._problems = problems
-        self._columns = Columns(contract, settings.columns)
-        self._layouts: dict[tuple[str, ...], list[Column | None]] = {}
+        self._problems = file.problems
+        self._columns = file.columns
+        self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._found: dict[str, Column | None] = {}
         self._places_of: dict[str, list[str]] = defaultdict(list)
 
     def read(self, rows: Iterable[Row]) -> Dataset:
+        parsed = list(self._parsed(rows))
+        skips_empty = self._settings.skip_empty_messages
+        # Asked to skip empty messages, a set that has messages skips a case without the key too.
+        needs_message = skips_empty and any(row.has_message_cell for row in parsed)
+        _make_ids(parsed, needs_message)
         cases, excluded, empty = [], [], []
         unwanted = set(self._settings.exclude_cases)
         places: dict[str, str] = {}
-        for place, case, faults in self._identified(self._parsed(rows)):
+        for row in parsed:
+            place, case = row.place, row.case
             if (first := places.setdefault(case.id, place)) != place:
                 self._report(place, f"has the Id {case.id}, and so has {first}. Change one")
-            has_message = bool(case.message.strip())
-            if case.id in unwanted or (not has_message and self._settings.skip_empty_messages):
+            is_empty = _is_empty(row, needs_message)
+            if case.id in unwanted or (is_empty and skips_empty):
                 excluded.append(case.id)
                 continue
-            if has_message:
-                cases.append(case)
-            else:
+            if is_empty:
                 empty.append(f"{place} ({case.id})")
-            for fault in faults or (self._contradictions(case) if has_message else ()):
+            else:
+                cases.append(case)
+            for fault in row.faults.values() or (() if is_empty else self._contradictions(case)):
                 self._report(f"{place} ({case.id})", fault)
 
         self._problems.extend(self._faults())
@@ -65,48 +79,40 @@ class _Reader:
         if not cases and not self._problems:
             self._problems.append(f"{self._file}: holds no case to run. Add at least one.")
         self._problems.raise_any()
-        return Dataset(cases, excluded)
-
-    def _identified(self, parsed: Iterable[_Parsed]) -> Iterator[_Parsed]:
-        """Made ids wait for the last row, so that equal messages are numbered in no file order."""
-        waiting: list[_Parsed] = []
-        alike = defaultdict(list)
-        for row in parsed:
-            if not row[1].id:
-                alike[f"m-{digest(row[1].question)[:10]}"].append(row[1])
-            if alike:
-                waiting.append(row)
-            else:
-                yield row
-        for made, cases in alike.items():
-            for number, case in enumerate(sorted(cases, key=Case.hash) if cases[1:] else cases, 1):
-                case.id = made if number == 1 else f"{made}-{number}"
-        yield from waiting
+        own, expectations = [], []
+        for written, column in self._found.items():
+            if column and (is_expectation(as_text(written)) or is_expectation(column.name)):
+                expectations.append(as_text(written))
+            elif column and column.is_own:
+                own.append(as_text(written))
+        return Dataset(cases, excluded, tuple(own), tuple(expectations))
 
     def _parsed(self, rows: Iterable[Row]) -> Iterator[_Parsed]:
         try:
             for place, row in rows:
                 if isinstance(row, dict):
-                    yield place, *self._parse(place, row)
+                    yield self._parse(place, row)
                 else:
                     self._report(place, "should be a set of keys and values")
         except InputError as error:
             raise InputError(*self._problems, *self._faults(), *error.problems) from error
 
-    def _parse(self, place: str, row: dict[str, Any]) -> tuple[Case, list[str]]:
-        case, faults = Case(), []
-        for column, cell in zip(self._layout(place, tuple(row)), row.values(), strict=True):
-            if column and (column.keeps_blanks or not is_blank(cell)):
+    def _parse(self, place: str, row: dict[str, Any]) -> _Parsed:
+        case, faults = Case(), {}
+        layout, has_message_cell = self._layout(place, tuple(row))
+        for column, cell in zip(layout, row.values(), strict=True):
+            if column and (column.is_own or not is_blank(cell)):
                 try:
                     column.fill(case, cell)
                 except ValueError as error:
-                    faults.append(f"{column.name} {error}")
-        return case, faults
+                    faults[column.name] = f"{column.name} {error}"
+        return _Parsed(place, case, faults, has_message_cell)
 
-    def _layout(self, place: str, keys: tuple[str, ...]) -> list[Column | None]:
+    def _layout(self, place: str, keys: tuple[str, ...]) -> _Layout:
         if keys not in self._layouts:
-            layout = self._layouts[keys] = [self._column(place, key) for key in keys]
+            layout = [self._column(place, key) for key in keys]
             names = Counter(squash(column.name) for column in layout if column)
+            self._layouts[keys] = layout, "usermessage" in names
             for key, column in zip(keys, layout, strict=True):
                 if column and names.pop(squash(column.name), 0) > 1:
                     self._report(place, f'"{key}" is given twice, in two spellings. Keep one')
@@ -138,9 +144,10 @@ class _Reader:
         # A misspelled column is the cause, and is reported once rather than on every row.
         if not is_checked and None not in self._found.values():
             names = [expected_column(field) for field in contract.fields]
+            own = f". Yours are {listing(list(case.other))}" if case.other else ""
             yield (
                 f"expects nothing. Give it keywords or one of {listing(names, 3)}, or map a column "
-                f'of yours in Experiment.Columns: {{"{names[0]}": "its name"}}'
+                f'of yours in Experiment.Columns: {{"{names[0]}": "its name"}}{own}'
             )
 
     def _check_settings(self, ids: Iterable[str], empty: list[str]) -> None:
@@ -157,12 +164,7 @@ class _Reader:
             self._problems.append(
                 f"Experiment.ExcludeCases: {self._file} has no case {unknown}. Correct the id."
             )
-        if not any(column and column.name == "UserMessage" for column in self._found.values()):
-            self._problems.append(
-                f"{self._file}: no case has a UserMessage; the keys are {listing(keys)}. "
-                "Rename the key of the messages, or map it in Experiment.Columns."
-            )
-        elif empty:
+        if empty:
             self._problems.append(
                 f"{self._file}: {counted(len(empty), 'case')} with an empty message: "
                 f"{listing(empty, 5)}. Fill them in, or set Experiment.SkipEmptyMessages to true."
@@ -176,3 +178,27 @@ class _Reader:
         for fault, places in self._places_of.items():
             stop = "" if fault[-1] in "?." else "."
             yield f"{self._file}, {listing(places, MOST_PLACES_SHOWN)}: {fault}{stop}"
+
+
+def _is_empty(row: _Parsed, needs_message: bool) -> bool:
+    """Whether a row should have a message, and gives the model nothing to answer."""
+    if row.case.message.strip() or not (row.has_message_cell or needs_message):
+        return False
+    turns = row.case.turns
+    awaits_answer = turns and (
+        turns[-1]["role"] == "tool"
+        or (turns[-1]["role"] == "user" and turns[-1]["content"].strip())
+    )
+    return not awaits_answer and "UserMessage" not in row.faults
+
+
+def _make_ids(parsed: list[_Parsed], needs_message: bool) -> None:
+    """Give an id to each case that has none. Equal questions are numbered in no file order."""
+    alike = defaultdict(list)
+    for row in parsed:
+        if not row.case.id:
+            with_columns = not row.case.message and not _is_empty(row, needs_message)
+            alike[row.case.made_id(with_columns)].append(row.case)
+    for made, cases in alike.items():
+        for number, case in enumerate(sorted(cases, key=Case.hash) if cases[1:] else cases, 1):
+            case.id = made if number == 1 else f"{made}-{number}"

@@ -9,29 +9,40 @@ import pyarrow.compute
 import pyarrow.parquet
 
 from promptab.errors import InputError
-from promptab.inputs.cases.grid import Row, Table, numbered
+from promptab.inputs.cases.dataset_file import DatasetFile, Row, numbered
 
 ROWS_PER_BATCH = 16_384
 # Few, where nothing tells how large they are until they are unpacked.
 ROWS_PER_PROBE = 64
+_SENT_AS_JSON = {"UserMessage", "History", "Variables", "Tools"}
 
 
-def read_parquet(table: Table) -> Iterator[Row]:
-    content = table.binary()
+def read(file: DatasetFile) -> Iterator[Row]:
+    content = file.binary()
     try:
-        file = pyarrow.parquet.ParquetFile(content)
-        _check_size(table, file, content)
-        batches = file.iter_batches(ROWS_PER_BATCH, use_threads=False)
-        yield from numbered(case for batch in batches for case in _cases(batch))
+        parquet = pyarrow.parquet.ParquetFile(content)
+        _check_size(file, parquet, content)
+        batches = parquet.iter_batches(ROWS_PER_BATCH, use_threads=False)
+        yield from numbered(case for batch in batches for case in _cases(file, batch))
     except (pa.ArrowException, OSError, KeyError, ValueError, OverflowError) as error:
-        raise InputError(f"{table.name}: not a readable Parquet file. Export it again.") from error
+        raise InputError(f"{file.name}: not a readable Parquet file. Export it again.") from error
 
 
-def _cases(batch: Any) -> Iterator[dict[str, Any]]:
+def _cases(file: DatasetFile, batch: Any) -> Iterator[dict[str, Any]]:
     # pandas adds its index as a column.
     named = zip(batch.schema.names, batch.columns, strict=True)
     columns = {name: _cells(column) for name, column in named if not name.startswith("__index")}
+    for name in columns:
+        if file.columns.standard_name(name) in _SENT_AS_JSON:
+            columns[name] = _without_nulls(columns[name])
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+
+
+def _without_nulls(value: Any) -> Any:
+    """Drop the nulls with which Parquet gives each object the keys of all the others."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _cells(column: Any) -> list[Any]:
@@ -44,16 +55,16 @@ def _cells(column: Any) -> list[Any]:
     return list(column.to_pylist(**options))
 
 
-def _check_size(table: Table, file: Any, content: Any) -> None:
+def _check_size(file: DatasetFile, parquet: Any, content: Any) -> None:
     """A value is stored once however often it is repeated, so a tiny file can fill the memory."""
-    metadata = file.metadata
-    table.limit_cases(metadata.num_rows)
+    metadata = parquet.metadata
+    file.limit_cases(metadata.num_rows)
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    table.limit_unpacked(sum(group.total_byte_size for group in groups))
+    file.limit_unpacked(sum(group.total_byte_size for group in groups))
     # This raises for a damaged column, where `group.column` would abort the process.
-    file.scan_contents(batch_size=ROWS_PER_PROBE)
+    parquet.scan_contents(batch_size=ROWS_PER_PROBE)
     chunks = [group.column(number) for group in groups for number in range(group.num_columns)]
-    table.limit_unpacked(sum(8 * chunk.num_values for chunk in chunks))
+    file.limit_unpacked(sum(8 * chunk.num_values for chunk in chunks))
     texts = {chunk.path_in_schema for chunk in chunks if "BYTE_ARRAY" in chunk.physical_type}
     spelled_out = {c.path_in_schema for c in chunks if any("DELTA" in e for e in c.encodings)}
     packed = pyarrow.parquet.ParquetFile(content, read_dictionary=list(texts - spelled_out))
@@ -65,7 +76,7 @@ def _check_size(table: Table, file: Any, content: Any) -> None:
         )
     )
     for size in itertools.accumulate(sizes):
-        table.limit_unpacked(size)
+        file.limit_unpacked(size)
 
 
 def _unpacked_size(array: Any) -> int:
