@@ -218,6 +218,7 @@ def test_a_bad_case_is_refused_before_any_call(project, server, change, said):
         ("yaml", "- Id: A\n- Id: B\n  Id: C\n", "line 2: not valid YAML (the key"),
         ("yaml", "- UserMessage: Error: it broke\n", "put quotes around"),
         ("yaml", "- !!python/name:os.getcwd ''", "not valid YAML"),
+        ("yaml", "- Doc:\n    File:\xa0a.txt", "line 2: a no-break space"),
         ("yaml", "- Id: !!bool perhaps", "not valid YAML"),
         ("csv", CLEAN + "C,Down, again,P1\n", "line 5: has more cells than the header's 3"),
         ("csv", CLEAN + 'C,"Down,P1\nD,Up,P3\n', "line 5: broken quoting"),

@@ -150,6 +150,11 @@ def _uncut(events: Iterable[Any], text: str, place: str, line: int) -> Iterator[
                 f"{place}, line {line + event.end_mark.line}: is {cut[1]} text or a comment? "
                 "Put quotes around the whole text, or a space after the #."
             )
+        if is_plain and event.value.startswith("File:\xa0"):
+            raise InputError(
+                f"{place}, line {line + event.end_mark.line}: a no-break space follows File:, "
+                "which makes it text. Type an ordinary space."
+            )
         yield event
 
 

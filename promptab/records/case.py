@@ -113,8 +113,13 @@ class Case:
 def _sorted(named: Mapping[str, Any]) -> list[tuple[str, Any]]:
     if not named:
         return []
-    pairs = [(squash(name), value) for name, value in named.items() if value != ""]
-    return sorted([(n, v if isinstance(v, str) else digest(_canonical(v))) for n, v in pairs])
+    return sorted(
+        [
+            (squash(name), value if isinstance(value, str) else digest(_canonical(value)))
+            for name, value in named.items()
+            if value != ""
+        ]
+    )
 
 
 def _canonical(value: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from promptab.inputs.cases.fields import Fill, standard_fields
 from promptab.inputs.cases.references import FileReferences
-from promptab.inputs.cells import as_any_text, as_value
+from promptab.inputs.cells import as_any_text, as_text, as_value
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
 from promptab.records.case import Case, is_expectation
@@ -98,8 +98,9 @@ class Columns:
         case.expected[field], case.labels[field] = known
 
     def _keep(self, name: str, is_withheld: bool, case: Case, cell: object) -> None:
-        value = self._references.expand_cell(cell)
-        if isinstance(value, (list, dict)):
+        if isinstance(cell, str) and "{" not in cell:
+            case.other[name] = as_text(cell)
+        elif isinstance(value := self._references.expand_cell(cell), list | dict):
             case.other[name] = as_any_text(value)
             case.nested = {**case.nested, name: as_value(value)}
         else:

@@ -9,7 +9,7 @@ from promptab.inputs.cases.columns import Column, Columns, expected_column
 from promptab.inputs.cases.dataset_file import DatasetFile, Row
 from promptab.inputs.cases.formats import read_rows
 from promptab.inputs.cases.references import FileReferences
-from promptab.inputs.cells import as_text, is_blank
+from promptab.inputs.cells import as_text
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
 from promptab.inputs.settings.schema import ExperimentSettings
@@ -62,7 +62,7 @@ class _Reader:
             place, case = row.place, row.case
             if (first := places.setdefault(case.id, place)) != place:
                 self._report(place, f"has the Id {case.id}, and so has {first}. Change one")
-            is_empty = _is_empty(row, needs_message)
+            is_empty = not case.message.strip() and _is_empty(row, needs_message)
             if case.id in unwanted or (is_empty and skips_empty):
                 excluded.append(case.id)
                 continue
@@ -101,7 +101,9 @@ class _Reader:
         case, faults = Case(), {}
         layout, has_message_cell = self._layout(place, tuple(row))
         for column, cell in zip(layout, row.values(), strict=True):
-            if column and (column.is_own or not is_blank(cell)):
+            # `is_blank`, without a call for each cell.
+            is_filled = cell.strip() if isinstance(cell, str) else cell is not None
+            if column and (is_filled or column.is_own):
                 try:
                     column.fill(case, cell)
                 except ValueError as error:
@@ -181,8 +183,8 @@ class _Reader:
 
 
 def _is_empty(row: _Parsed, needs_message: bool) -> bool:
-    """Whether a row should have a message, and gives the model nothing to answer."""
-    if row.case.message.strip() or not (row.has_message_cell or needs_message):
+    """Whether a row without a message should have one, and gives the model nothing to answer."""
+    if not (row.has_message_cell or needs_message):
         return False
     turns = row.case.turns
     awaits_answer = turns and (
