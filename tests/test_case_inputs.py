@@ -33,7 +33,10 @@ def test_values_tools_and_turns_are_the_same_in_every_format(project):
         LABEL | {"Formal": True, "Variables": {"order": {"total": 0.5}}},
         LABEL | {"Formal": True, "History": [HELLO, CALL, RESULT]},
     ]
-    loaded = [load(project, encode(rows, kind), kind) for kind in FORMATS]
+    saved = {kind: encode(rows, kind) for kind in FORMATS}
+    for kind in ("csv", "tsv"):
+        saved[kind] = saved[kind].replace(b"True", b"true").replace(b"False", b"false")
+    loaded = [load(project, content, kind) for kind, content in saved.items()]
     assert len({dataset.hash for dataset in loaded}) == 1
     function = {"name": "book", "arguments": '{"seats": 2}'}
     calls = [{"id": "call_2_1", "type": "function", "function": function}]

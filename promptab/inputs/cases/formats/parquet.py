@@ -34,15 +34,19 @@ def _cases(file: DatasetFile, batch: Any) -> Iterator[dict[str, Any]]:
     columns = {name: _cells(column) for name, column in named if not name.startswith("__index")}
     for name in columns:
         if file.columns.standard_name(name) in _SENT_AS_JSON:
-            columns[name] = _without_nulls(columns[name])
+            columns[name] = _as_written(columns[name])
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
-def _without_nulls(value: Any) -> Any:
-    """Drop the nulls with which Parquet gives each object the keys of all the others."""
+def _as_written(value: Any) -> Any:
+    """Undo what one type per column adds: null for the keys of other rows, and 5.0 for 5."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        # A turn's content may be null in its own right.
+        kept = "content" if "role" in value else None
+        return {k: _as_written(v) for k, v in value.items() if v is not None or k == kept}
+    return list(map(_as_written, value)) if isinstance(value, list) else value
 
 
 def _cells(column: Any) -> list[Any]:
