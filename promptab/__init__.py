@@ -4,18 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from promptab.api import champion, evaluate, evaluate_async, load_run, load_runs
+    from promptab.api import champion, evaluate, evaluate_async, load_champion, load_run, load_runs
     from promptab.errors import PromptabError
     from promptab.model.function import Application
+    from promptab.promotion.champion import Champion
     from promptab.store.runs import Run
 
 __all__ = [
     "Application",
+    "Champion",
     "PromptabError",
     "Run",
     "champion",
     "evaluate",
     "evaluate_async",
+    "load_champion",
     "load_run",
     "load_runs",
 ]

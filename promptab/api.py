@@ -3,7 +3,7 @@
 import asyncio
 import json
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -13,10 +13,15 @@ from promptab.errors import PromptabError as PromptabError
 from promptab.inputs.cells import as_text
 from promptab.inputs.files import InMemory, WorkTree
 from promptab.inputs.project import Project, locate_config, open_project
+from promptab.inputs.prompts.files import parse_prompt
 from promptab.model.function import Application, ModelFunction
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.promotion.champion import Champion as Champion
 from promptab.promotion.record import require_champion, sound_record
+from promptab.records.prompt import Prompt
+from promptab.store.champion import Promotion
 from promptab.store.lock import lock_path
 from promptab.store.runs import Run, find_run, stored_runs
 
@@ -27,7 +32,7 @@ Where = str | Path | None
 
 
 class Choices(TypedDict, total=False):
-    prompts: Mapping[str, str]
+    prompts: Mapping[str, str | Sequence[Mapping[str, Any]] | Mapping[str, Any]]
     cases: "Iterable[Mapping[str, Any]] | pandas.DataFrame"
     schema: Mapping[str, Any]
     model: ModelFunction | Application
@@ -41,18 +46,18 @@ class Choices(TypedDict, total=False):
 def evaluate(project: Where = None, **choices: Unpack[Choices]) -> Run:
     """Run an experiment without Prefect, and return the stored run, whatever its verdict.
 
-    `project` is a settings file or its folder. `prompts` (texts by id), `cases` and `schema`
-    stand in for its files, and `model` for its server. `settings` are laid over its own.
+    `project` is a settings file or its folder. `prompts` (texts or messages, by id), `cases` and
+    `schema` stand in for its files, and `model` for its server. `settings` are laid over its own.
     """
-    from promptab.pipeline.direct import run_direct
+    from promptab.pipeline.stages import run_direct
 
-    with _prepare(project, choices) as evaluation:
-        return run_direct(evaluation)
+    with _prepare(project, choices) as runner:
+        return run_direct(runner)
 
 
 async def evaluate_async(project: Where = None, **choices: Unpack[Choices]) -> Run:
     """`evaluate`, without blocking the running loop. A `model` function runs on that loop."""
-    from promptab.pipeline.direct import run_direct
+    from promptab.pipeline.stages import run_direct
 
     with await asyncio.to_thread(_prepare, project, choices, asyncio.get_running_loop()) as ready:
         return await asyncio.to_thread(run_direct, ready)
@@ -68,15 +73,30 @@ def load_runs(project: Where = None) -> list[Run]:
     return list(stored_runs(open_project(project, live=False), warnings.warn))
 
 
+def load_champion(path: Where = None) -> Champion:
+    """The promoted prompt on its model, which gives the very requests that were evaluated.
+
+    `path` is the project's folder, its settings file or its record.
+    """
+    return Champion(_promotion(path))
+
+
 def champion(path: Where = None) -> str:
-    """The promoted text. `path` is the project's folder, its settings file or its record."""
+    """The promoted text, unfilled. `path` is as for `load_champion`."""
+    prompt = _promotion(path).prompt
+    if len(prompt.messages) > 1:
+        raise InputError(f"{prompt.id} is a list of messages. Use promptab.load_champion().")
+    return str(prompt.messages[0]["content"]) if prompt.messages else prompt.text
+
+
+def _promotion(path: Where) -> Promotion:
     config = locate_config(path)
-    return require_champion(sound_record(WorkTree(), config), config).prompt.text
+    return require_champion(sound_record(WorkTree(), config), config)
 
 
 def _prepare(
     where: Where, choices: Choices, loop: asyncio.AbstractEventLoop | None = None
-) -> Evaluation:
+) -> Runner:
     if unknown := choices.keys() - Choices.__optional_keys__:
         raise TypeError(f"evaluate() got an unexpected keyword argument {min(unknown)!r}")
     _check_kinds(choices)
@@ -88,19 +108,39 @@ def _prepare(
     if model:
         model = model if isinstance(model, Application) else Application(model)
         model = replace(model, loop=model.loop or loop)
+        project = replace(project, settings=project.settings.model_copy(update={"models": {}}))
     options = Options(
         fresh=choices.get("fresh", False),
         offline=choices.get("offline", False),
         race=choices.get("race", False),
         backend=model,
     )
-    return Evaluation(load_experiment(_with_given(project, choices)), options)
+    project = _with_given(project, choices)
+    prompts = _prompts(project, choices["prompts"]) if "prompts" in choices else None
+    return Runner(load_experiment(project, prompts), options)
+
+
+def _prompts(project: Project, given: Mapping[str, Any]) -> dict[str, Prompt]:
+    problems, prompts = Problems(), {}
+    for name, prompt in given.items():
+        is_text = isinstance(prompt, str)
+        file = f"<prompts>/{name}.{'txt' if is_text else 'json'}"
+        source = prompt if is_text else json.dumps(prompt, indent=1, default=_plain)
+        with problems.collect():
+            prompts[str(name)] = parse_prompt(project, file, source, file)
+    problems.raise_any()
+    return prompts
 
 
 def _check_kinds(choices: Choices) -> None:
     prompts, problems = choices.get("prompts", {}), Problems()
-    if not (isinstance(prompts, Mapping) and all(isinstance(p, str) for p in prompts.values())):
-        problems.append('`prompts` should be texts by id, like {"v1": "You triage tickets."}.')
+    if not (
+        isinstance(prompts, Mapping)
+        and all(isinstance(p, str | list | dict) for p in prompts.values())
+    ):
+        problems.append(
+            '`prompts` should be texts or messages by id, like {"v1": "You triage tickets."}.'
+        )
     if isinstance(choices.get("cases"), str | bytes | Path | Mapping):
         problems.append(
             "`cases` should be a list of dicts, or a frame. "
@@ -117,12 +157,6 @@ def _with_given(project: Project, choices: Choices) -> Project:
     """What is given in memory is read as files are, so it meets the same checks."""
     texts: dict[Path, str] = {}
     experiment, contract = project.settings.experiment, project.settings.contract
-    if "prompts" in choices:
-        prompts = {f"{name}.txt": text for name, text in choices["prompts"].items()}
-        experiment = experiment.model_copy(
-            update={"prompt_directory": "<prompts>", "prompt_files": tuple(prompts)}
-        )
-        texts |= {project.path(f"<prompts>/{name}"): text for name, text in prompts.items()}
     if "cases" in choices:
         experiment = experiment.model_copy(update={"dataset_path": "<cases>.json"})
         texts[project.path("<cases>.json")] = _as_json(choices["cases"])

@@ -30,7 +30,7 @@ def passed(run):
 
 
 def test_the_exported_names():
-    names = "Application PromptabError Run champion evaluate evaluate_async load_run load_runs"
+    names = "Application Champion PromptabError Run champion evaluate evaluate_async load_champion load_run load_runs"
     assert promptab.__all__ == names.split()
     for name in promptab.__all__:
         assert name in dir(promptab)
@@ -205,7 +205,7 @@ def test_a_function_that_raises_is_never_a_score(given):
     given["model"] = promptab.Application(application, "1", concurrency=1)
     run = promptab.evaluate(**given)
     assert (run.passed, run.winner, run.ranking) == (False, None, [])
-    assert "failed on c: ConnectionError('the index is down')" in run.verdict
+    assert "failing on c: ConnectionError('the index is down')" in run.verdict
     with pytest.raises(promptab.PromptabError, match="Incomplete") as incomplete:
         run.raise_for_status()
     assert incomplete.value.exit_code == 3
@@ -239,10 +239,10 @@ async def returns_a_dict(messages):
     ("mistake", "remedy"),
     [
         ({"model": lambda messages: "a"}, "`async def`"),
-        ({"model": returns_a_dict}, "must return text, not dict"),
+        ({"model": returns_a_dict}, "must return text, or an assistant.s message"),
         ({"model": "gpt-oss-20b"}, "ModelId"),
         ({"mock": True}, "Choose one"),
-        ({"prompts": ["Repeat it."]}, "texts by id"),
+        ({"prompts": ["Repeat it."]}, "texts or messages by id"),
         ({"prompts": {"v1": " "}}, "the prompt is empty"),
         ({"prompts": {}}, "no prompt"),
         ({"cases": "cases.csv"}, "DatasetPath"),

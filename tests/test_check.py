@@ -64,7 +64,7 @@ def test_a_misleading_case(project, change, said):
     ("prompt", "said"),
     [
         (f'{PROMPT} Example: "ticket 7 says that it is down"', "a holds the message of C7,"),
-        (f"---\nauthor: me\n---\n{PROMPT}", "none of its keys (author), so that part is sent"),
+        (f"---\npersona: me\n---\n{PROMPT}", "none of its keys (persona), so that part is sent"),
     ],
 )
 def test_a_misleading_prompt(project, prompt, said):

@@ -7,8 +7,8 @@ import sys
 import pytest
 
 import promptab
-from promptab.inputs.contract.checks import check_modules
 from promptab.inputs.contract.contract import load_contract
+from promptab.inputs.functions import code_hashes
 from promptab.inputs.project import open_project
 from tests.support.cases import ASKED, refusal, use_cases
 from tests.support.project import Project
@@ -51,7 +51,7 @@ def test_modules_are_hashed_without_running_them_and_whatever_their_line_ends(pr
     hashes = []
     for source in ("1 / 0\nA = 1\n", "1 / 0\r\nA = 1\r\n", "1 / 0\nA = 2\n"):
         project.write("helper.py", source)
-        hashes.append(check_modules(open_project(project.root))["helper.py"])
+        hashes.append(code_hashes(open_project(project.root))["helper.py"])
     assert hashes[0] == hashes[1] != hashes[2]
 
 

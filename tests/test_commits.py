@@ -7,11 +7,12 @@ import pytest
 
 from promptab.errors import InputError
 from promptab.inputs.project import open_project
-from promptab.orchestration.pinning import deployed_settings, pins, require_pinned_checks
+from promptab.orchestration.pinning import deployed_settings, pins, require_pinned_code
 from promptab.pipeline.commits import change_in, project_at
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from tests.support.project import Project
 
 
@@ -31,8 +32,8 @@ def repository(project, server):
 def evaluated(project):
     config = project.root / "appsettings.json"
     at = project_at(config, change_in(project.root, "HEAD"), deployed_settings(config), live=True)
-    with Evaluation(load_experiment(at), Options(trigger="commit")) as evaluation:
-        return run_direct(evaluation).summary
+    with Runner(load_experiment(at), Options(trigger="commit")) as runner:
+        return run_direct(runner).summary
 
 
 def events(server):
@@ -186,7 +187,7 @@ def test_a_commit_cannot_change_the_code_of_a_check_under_serve(repository, monk
     project = open_project(repository.root)
     for name, value in pins(project).items():
         monkeypatch.setenv(name, value)
-    require_pinned_checks(project)
+    require_pinned_code(project)
     repository.write(file, "raise SystemExit")
     with pytest.raises(InputError, match=f"{file} has changed .* restart"):
-        require_pinned_checks(project)
+        require_pinned_code(project)

@@ -10,9 +10,10 @@ import pytest
 
 import promptab
 from promptab.inputs.project import open_project
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from tests.support.known import RECORD, Known, crown, numbered, promote, refusal, run, set_up
 from tests.support.server import completion
 
@@ -224,8 +225,8 @@ def test_noise_does_not_block_a_renewal(project, known):
 def test_a_night_with_no_visible_change_is_left_to_its_drift(project, known):
     def night():
         experiment = load_experiment(open_project(project.root))
-        with Evaluation(experiment, Options(trigger="nightly", fresh=True)) as evaluation:
-            return run_direct(evaluation)
+        with Runner(experiment, Options(trigger="nightly", fresh=True)) as runner:
+            return run_direct(runner)
 
     crown(project, v1="Triage.")
     night()
@@ -261,7 +262,7 @@ def test_a_champion_that_lost_its_variable_is_matched_by_its_record(project):
     project.write("cases.json", numbered(range(60), plan="gold"))
     crown(project, v1="---\nvariables: [plan]\n---\nTriage for {{plan}}.")
     project.write("cases.json", numbered(range(60)))
-    assert "no longer give its variable plan" in reasons(run(project, v1="miss=0-9"))
+    assert "no case gives plan" in reasons(run(project, v1="miss=0-9"))
     assert NOT_AS_PROMOTED in refusal(project, "promote")
     assert crown(project, v1="Triage.")["basis"] == "breaks_nothing"
 

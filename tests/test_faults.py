@@ -15,8 +15,12 @@ import pytest
 from promptab.inputs.project import open_project
 from promptab.inputs.settings.providers import PROVIDERS
 from promptab.model import connection
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.model.retries import retry_until_outage
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.plan import plan
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import score, send
 from promptab.text import squash
 from tests.support.server import DROP, HANG, completion, error
 
@@ -412,11 +416,13 @@ def test_a_server_that_comes_back_with_other_weights_ends_the_run(project, serve
 def ask_as_the_flow_does(project):
     """Each call from a thread, and retried by itself."""
     experiment = load_experiment(open_project(project.root / "appsettings.json"))
-    with Evaluation(experiment, Options()) as evaluation, ThreadPoolExecutor(64) as threads:
-        ask = evaluation.ask_until_outage
-        evaluation.collect(lambda calls: list(threads.map(ask, ([call] for call in calls))))
-        evaluation.score()
-    return evaluation
+    with Runner(experiment, Options()) as runner, ThreadPoolExecutor(64) as threads:
+
+        def ask(call):
+            retry_until_outage(lambda: runner.ask([call]))
+
+        sent = send(plan(experiment, runner), runner, lambda calls: list(threads.map(ask, calls)))
+        return score(sent, runner)
 
 
 def test_calls_from_many_threads_are_exact_and_each_paid_once(project, server):
@@ -426,7 +432,7 @@ def test_calls_from_many_threads_are_exact_and_each_paid_once(project, server):
     project.write("data/cases.json", twins)
     server.set(fail=0.2)
     evaluation = ask_as_the_flow_does(project)
-    assert sum(call.score.passed for call in evaluation.calls) == 2 * sum(expected.values())
+    assert sum(call.score.passed for call in evaluation.results) == 2 * sum(expected.values())
     assert server.counts["answered"] == 200
 
 
@@ -437,7 +443,7 @@ def test_calls_from_many_threads_all_end_when_the_server_is_dead(project, server
     evaluation = ask_as_the_flow_does(project)
     assert "unavailable" in str(evaluation.failure)
     assert len({json.dumps(body) for body in server.take()}) < 400
-    assert len(evaluation.model.sent) == 30
+    assert evaluation.calls.sent == 30
 
 
 @pytest.mark.parametrize("words", ["Your credit balance is 5", "It exceeds the context limit"])

@@ -9,9 +9,10 @@ from playwright.sync_api import expect
 
 from promptab.inputs.project import open_project
 from promptab.pipeline.commits import change_in, project_at
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from tests.support.browser import chromium
 from tests.support.cases import ASKED, CASE, scored
 from tests.support.server import completion
@@ -78,8 +79,8 @@ def run_edit(project, server):
 
 
 def run_with(project, **options):
-    with Evaluation(load_experiment(project), Options(**options)) as evaluation:
-        return run_direct(evaluation)
+    with Runner(load_experiment(project), Options(**options)) as runner:
+        return run_direct(runner)
 
 
 def test_an_edit_is_shown_beside_what_it_broke_and_why(project, server, open_report):
@@ -327,7 +328,6 @@ WITH_TOOLS = {
 }
 
 
-@pytest.mark.xfail(reason="A dataset cannot hold tool turns yet")
 def test_a_case_with_tool_turns_and_no_message(project, server, open_report):
     history = [
         {"role": "user", "content": "Where is it?"},
@@ -344,7 +344,6 @@ def test_a_case_with_tool_turns_and_no_message(project, server, open_report):
     assert turns[1] in project.cli("report", "--case", "A").out
 
 
-@pytest.mark.xfail(reason="Tool calls are not read from a reply yet")
 def test_tool_calls_are_stored_and_shown(project, server, open_report):
     reply = completion(None, "tool_calls", tool_calls=[LOOK_UP])
     row = scored(project, server, reply, WITH_TOOLS | {"UserMessage": "Where is it?"})

@@ -3,16 +3,17 @@
 from datetime import UTC, datetime, timedelta
 
 from promptab.inputs.project import open_project
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
 from promptab.pipeline.nights import claim_night
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 
 
 def night(project):
     experiment = load_experiment(open_project(project.root))
-    with Evaluation(experiment, Options(trigger="nightly", fresh=True)) as evaluation:
-        return run_direct(evaluation).summary
+    with Runner(experiment, Options(trigger="nightly", fresh=True)) as runner:
+        return run_direct(runner).summary
 
 
 def test_a_real_drop_fails_above_the_floor_until_it_is_accepted(project, server):

@@ -11,9 +11,10 @@ import pytest
 from promptab.inputs.project import open_project
 from promptab.model.backend import Backend
 from promptab.model.pacer import Pacer
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from promptab.records.answer import Answer
 from promptab.records.request import ServedModel
 
@@ -201,8 +202,8 @@ def test_time_spent_queueing_does_not_decide_a_tie(project):
                 deliver(request, Answer("{}", latency_ms=latency, queued=is_queued))
 
     experiment = load_experiment(open_project(project.root))
-    with Evaluation(experiment, Options(backend=Timed())) as evaluation:
-        first, second = run_direct(evaluation).ranking
+    with Runner(experiment, Options(backend=Timed())) as runner:
+        first, second = run_direct(runner).ranking
     assert first.id == "triage_v2"
     assert first.average_latency_ms > second.average_latency_ms
 

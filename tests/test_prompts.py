@@ -1,10 +1,13 @@
 """Prompt files: what is sent, and what is not."""
 
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from promptab.inputs.prompts.variants import parse_variant
+from promptab.inputs.project import open_project
+from promptab.inputs.prompts.files import parse_prompt
 from tests.support.cases import (
     CASE,
     refusal,
@@ -60,7 +63,7 @@ def test_a_rule_is_not_front_matter(project, server, text):
 
 
 def test_what_looks_like_a_template_is_sent_byte_for_byte(project, server):
-    project.write("prompts/a.txt", TEMPLATE_LIKE)
+    project.write("prompts/a.txt", f"---\nvariables: []\n---\n{TEMPLATE_LIKE}")
     use_cases(project, [CASE | {"UserMessage": f" {TEMPLATE_LIKE}\r\n", "name": "x"}])
     assert sent(project, server) == [TEMPLATE_LIKE, f" {TEMPLATE_LIKE}\r\n"]
 
@@ -90,7 +93,7 @@ def test_front_matter_overrides_the_sampling(project, server):
         ("---\nowner: me\nnotes: a: b\n---\nTriage.", "line 3: not valid YAML"),
         ("---\ntemperature: warm\n---\nTriage.", "Temperature: should be a valid number"),
         ("---\nvariables: [plan]\n---\nTriage.", "declares the variable plan but never uses it"),
-        ("---\nvariables: [plan]\n---\n{{plan}}", "plan has no value in 1 case (A)"),
+        ("---\nvariables: [plan]\n---\n{{plan}}", "line 4: no case gives plan"),
         ("Café".encode("cp1252"), "Save the file as UTF-8"),
         ("Triage.".encode("utf-16-le"), "Save the file as UTF-8"),
     ],
@@ -129,6 +132,7 @@ def test_every_text_file_is_a_variant_unless_some_are_listed(project):
 
 @given(st.lists(st.sampled_from(["---", "\n", " ", "a", "owner: x", "{{b}}", "#"])).map("".join))
 def test_any_text_under_front_matter_is_the_prompt(text):
-    variant = parse_variant("a", "a.txt", f"{FRONT}{text}.", "a.txt")
-    assert variant.text == f"{text}.".strip()
-    assert parse_variant("a", "a.txt", variant.source, "a.txt") == variant
+    project = open_project(Path(__file__).parent, live=False)
+    prompt = parse_prompt(project, "a.txt", f"{FRONT}{text}.", "a.txt")
+    assert prompt.text == f"{text}.".strip()
+    assert parse_prompt(project, "a.txt", prompt.source, "a.txt") == prompt

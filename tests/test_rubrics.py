@@ -228,7 +228,6 @@ def test_a_check_of_ones_own_counts_toward_passing(project):
     assert [row["reasons"] for row in run.rows("results")] == [[]] * 2 + [["is_short check"]] * 2
 
 
-@pytest.mark.xfail(reason="A dataset cannot hold JSON variables yet")
 def test_a_check_sees_scalar_variables_and_expected_values_as_text(project, server):
     seen = "{'n': '3', 'ok': 'true', 'items': ['a']}, {'answer': '7'}"
     use_check(project, f"def is_short(_, case): return (case.variables, case.expected) == ({seen})")

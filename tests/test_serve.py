@@ -22,7 +22,7 @@ from tests.test_docs import ROOT, blocks
 
 KEY = "sk-only-for-the-model-5e1f0c"
 HOSTILE = "<script>window.hit=1</script><img src=/hit> ![x](/hit) | @everyone"
-EVALUATION = "sys.modules['promptab.pipeline.evaluation'].Evaluation"
+RUNNER = "sys.modules['promptab.pipeline.runner'].Runner"
 
 pytestmark = pytest.mark.xdist_group("serve")
 
@@ -316,7 +316,7 @@ def test_a_run_with_a_wrong_password_is_told_the_remedy(serving, project):
     ("moment", "fault"),
     [
         # In each call's task, and then after the gate's verdict is known and stored.
-        ("import prefect.settings", f"{EVALUATION}.ask = lambda *_: 1 / 0"),
+        ("import prefect.settings", f"{RUNNER}.ask = lambda *_: 1 / 0"),
         ("open report.html", f"raise RuntimeError({KEY!r})"),
         ("open report.html", "sys.exit(1)"),
     ],

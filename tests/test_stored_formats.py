@@ -16,9 +16,10 @@ import pytest
 import promptab
 from promptab.decision.summary import Comparison, Drift, Setup, SincePromotion, Standing, Summary
 from promptab.inputs.project import open_project
-from promptab.pipeline.direct import run_direct
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from promptab.store import tables
 from promptab.store.champion import ChampionRecord, Promotion, Rollback
 from promptab.store.lock import Lock
@@ -85,7 +86,7 @@ def test_an_entry_keeps_and_seals_the_keys_of_a_later_release(project):
     record = project.read("appsettings.champion.json")
     (entry,) = record["history"]
     entry |= {"basis": "no_worse", "tries": 0, "holdout": {"confirmed": True, "note": None}}
-    entry["prompt"]["messages"] = [{"role": "system", "content": "Triage."}]
+    entry["prompt"]["parent"] = {"id": "triage_v0"}
     entry["setup"]["tools"] = []
     # Nor may an entry gain a key that it was written without.
     del entry["excluded_cases"], entry["seal"]
@@ -105,8 +106,8 @@ def test_an_entry_keeps_and_seals_the_keys_of_a_later_release(project):
 
 def test_the_baseline_night_is_still_found(project, old):
     experiment = load_experiment(open_project(project.root))
-    with Evaluation(experiment, Options(trigger="nightly", offline=True)) as evaluation:
-        drift = run_direct(evaluation).summary.drift
+    with Runner(experiment, Options(trigger="nightly", offline=True)) as runner:
+        drift = run_direct(runner).summary.drift
     assert [(night.baseline_run, night.cases) for night in drift] == [(old.id, 2)] * 2
 
 

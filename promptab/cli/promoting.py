@@ -56,14 +56,14 @@ def promote(
         reason: Why. An override needs one, as does dropping the champion's cases. It is recorded.
     """
     from promptab.inputs.files import shown
+    from promptab.inputs.project import open_project
     from promptab.pipeline.judged_cases import dropped_sentence
     from promptab.promotion.promote import Overrides, promote
-    from promptab.promotion.verify import open_without_server
     from promptab.store.champion import record_path
     from promptab.store.runs import find_run
     from promptab.text import listing, percent
 
-    project = open_without_server(config)
+    project = open_project(config, live=True)
     overrides = Overrides(force, allow_forbidden, reason)
     done = promote(project, find_run(project, name), variant, overrides)
     print_stdout(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
@@ -81,12 +81,13 @@ def rollback(*, config: Config = None) -> None:
     Example: promptab rollback
     """
     from promptab.inputs.files import shown
+    from promptab.inputs.project import open_project
     from promptab.promotion.record import prompt_path
     from promptab.promotion.rollback import rollback
-    from promptab.promotion.verify import changes_since, open_without_server
+    from promptab.promotion.verify import changes_since
     from promptab.store.champion import record_path
 
-    project = open_without_server(config)
+    project = open_project(config, live=True)
     restored = rollback(project)
     file = shown(prompt_path(project, restored.prompt))
     print_stdout(
@@ -106,10 +107,11 @@ def verify(*, config: Config = None) -> None:
 
     Example: promptab verify
     """
-    from promptab.promotion.verify import open_without_server, verify
+    from promptab.inputs.project import open_project
+    from promptab.promotion.verify import verify
     from promptab.text import percent
 
-    champion = verify(open_without_server(config))
+    champion = verify(open_project(config, live=True))
     print_stdout(
         f"Verified: {champion.prompt.id} is what was evaluated. It passed "
         f"{percent(champion.pass_rate)} on {champion.setup.model}, and was promoted by "

@@ -11,7 +11,7 @@ from promptab.decision.statistics import rate_interval
 from promptab.decision.summary import Reason, Slice, Standing
 from promptab.inputs.experiment import Experiment
 from promptab.model.meter import cost_of, token_totals
-from promptab.records.call import Call
+from promptab.records.call import Result
 from promptab.records.case import Case
 from promptab.records.check_result import Kind
 from promptab.records.score import Score
@@ -50,7 +50,7 @@ def group_cases(cases: Sequence[Case]) -> Groups:
 
 
 def measure(
-    calls: Sequence[Call], outcomes: Outcomes, groups: Groups, experiment: Experiment
+    calls: Sequence[Result], outcomes: Outcomes, groups: Groups, experiment: Experiment
 ) -> Standing:
     variant, model = calls[0].variant, calls[0].request.target.model.name
     scores = [call.score for call in calls if call.score]
@@ -59,7 +59,7 @@ def measure(
     latencies = sorted([answer.latency_ms for answer in answers])
     unqueued = [answer.latency_ms for answer in answers if not answer.queued]
     prompt_tokens, completion_tokens = token_totals(answers)
-    cost = cost_of(answers, experiment.project.settings.llm.price_of(model))
+    cost = cost_of(answers, experiment.project.models[variant.model].llm.price_of(model))
     judging = [call.judge_cost for call in calls]
     judge_cost = None if None in judging else math.fsum(filter(None, judging))
     passes, repeats = sum(outcome.passes for outcome in outcomes.values()), experiment.repeats
@@ -128,7 +128,7 @@ def _percentile(ordered: Sequence[float], share: float) -> float:
     return low + (high - low) * (place % 1)
 
 
-def _commonest_reasons(calls: Sequence[Call]) -> list[Reason]:
+def _commonest_reasons(calls: Sequence[Result]) -> list[Reason]:
     """Counted in cases, so that repeats do not multiply them."""
     notes: dict[str, dict[str, str]] = defaultdict(dict)
     for call in calls:

@@ -147,6 +147,9 @@ class Setup(Record, extra="allow"):
     is_exact: bool = False
     # Of the schema with its keys in order, where it is sent.
     schema_hash: str | None = None
+    tools_hash: str | None = None
+    # The body of each request, less its messages.
+    parameters: dict[str, Any] | None = None
 
     @property
     def description(self) -> str:
@@ -204,6 +207,8 @@ class Summary(Record):
     check_modules: dict[str, str] | None = None
     champion: str | None
     champion_file: str | None = None
+    # Why the champion could not run, if it could not.
+    champion_absence: str | None = None
     prompts: list[Variant]
     setups: dict[str, Setup]
     judge: Setup | None = None
@@ -219,8 +224,9 @@ class Summary(Record):
 
     @property
     def is_on_model(self) -> bool:
-        """Whether a model answered, and not the mock or a function."""
-        return self.mode == "live" and self.provider != "function"
+        """Whether what the settings name answered, and not the mock or a function passed in."""
+        is_named = any("Function" in setup.settings for setup in self.setups.values())
+        return self.mode == "live" and (self.provider != "function" or is_named)
 
     @property
     def gated(self) -> set[str | None]:

@@ -1,15 +1,19 @@
 """Everything that one run evaluates, checked against itself."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
+from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.records.case import Dataset
+from promptab.inputs.prompts.validation import render_all
+from promptab.inputs.settings.schema import Sampling
+from promptab.records.case import Dataset, Message
 from promptab.records.variant import Variant
-from promptab.text import counted, listing, squash, suggestion
+from promptab.text import counted, digest, listing, suggestion
 
 MAX_CALLS = 2_000_000
 Trigger = Literal["manual", "nightly", "commit"]
@@ -19,7 +23,11 @@ def left_out(cases: list[str], files: list[str]) -> Iterator[str]:
     if cases:
         yield f"The settings leave out {counted(len(cases), 'case')}: {listing(cases)}."
     if files:
-        yield f"Not in PromptFiles, so not run: {listing(files)}."
+        yield f"Not in PromptFiles, or no prompt, and so not run: {listing(files, 30)}."
+
+
+def sampling_of(project: Project, variant: Variant) -> Sampling:
+    return project.models[variant.model].sampling(variant.overrides)
 
 
 @dataclass
@@ -31,8 +39,10 @@ class Lineup:
     champion: str | None = None
     parents: dict[str, str] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    # The variant that is now in the champion's file, edited or not.
+    # The variant that is now in the champion's file and on its model, edited or not.
     champion_file: str | None = None
+    # Why the champion cannot run, if it cannot.
+    champion_absence: str | None = None
 
     @property
     def protected(self) -> list[str]:
@@ -40,16 +50,28 @@ class Lineup:
         return [name for name in dict.fromkeys([self.champion, self.champion_file]) if name]
 
 
-@dataclass
+@dataclass(frozen=True)
 class Experiment:
     project: Project
     lineup: Lineup
     contract: Contract
     dataset: Dataset
+    repeats: int
+    # By the prompt's content, since one prompt may run on several models.
+    _rendered: dict[str, list[list[Message]]] = field(default_factory=dict, init=False)
 
-    @property
-    def repeats(self) -> int:
-        return self.project.settings.experiment.repeats
+    def narrowed(self, variants: list[Variant], case_ids: set[str], repeats: int) -> "Experiment":
+        """The same experiment on other variants and some of its cases."""
+        cases = replace(self.dataset, cases=[c for c in self.dataset.cases if c.id in case_ids])
+        return replace(self, lineup=Lineup(variants), dataset=cases, repeats=repeats)
+
+    def messages(self, variant: Variant) -> list[list[Message]]:
+        """What the variant sends for each case. Raises `InputError` if it cannot be filled."""
+        if (key := digest(variant.content)) not in self._rendered:
+            path = shown(self.project.prompt_directory / variant.file)
+            file = path if variant.role == "variant" else variant.id
+            self._rendered[key] = render_all(variant, file, self.dataset)
+        return self._rendered[key]
 
     @property
     def call_count(self) -> int:
@@ -65,27 +87,25 @@ class Experiment:
     def idle_rubrics(self) -> list[str]:
         """The rubrics that grade no case."""
         cases = self.dataset.cases
-        return [r.name for r in self.contract.rubrics if not any(r.criteria_for(c) for c in cases)]
+        return [r.name for r in self.contract.rubrics if not any(map(r.criteria_for, cases))]
 
-    def contradictions(self) -> Iterator[str]:
+    def validate(self) -> None:
+        """Raise every way in which the parts do not fit together."""
+        problems = Problems(self._floors_on_nothing())
         if self.call_count > MAX_CALLS:
-            yield f"{self.call_count:,} calls are over the limit of {MAX_CALLS:,}. Split the run."
-        yield from self._unfilled_variables()
-        yield from self._floors_on_nothing()
-        llm = self.project.settings.llm
-        formats = {variant.sampling(llm).response_format for variant in self.lineup.variants}
+            problems.append(
+                f"{self.call_count:,} calls are over the limit of {MAX_CALLS:,}. Split the run."
+            )
+            problems.raise_any()
+        for variant in {variant.prompt_id: variant for variant in self.lineup.variants}.values():
+            with problems.collect():
+                self.messages(variant)
+        formats = {sampling_of(self.project, v).response_format for v in self.lineup.variants}
         if self.contract.is_plain_text and formats != {"none"}:
-            yield "ResponseFormat asks for JSON, but Contract.Format is text. Remove one of them."
-
-    def _unfilled_variables(self) -> Iterator[str]:
-        for variant in self.lineup.variants:
-            for name in variant.variables:
-                if ids := [c.id for c in self.dataset.cases if squash(name) not in c.values]:
-                    yield (
-                        f"{variant.file}: the variable {name} has no value in "
-                        f"{counted(len(ids), 'case')} ({listing(ids, 5)}). "
-                        "Give it under Variables, or in a column of that name."
-                    )
+            problems.append(
+                "ResponseFormat asks for JSON, but Contract.Format is text. Remove one of them."
+            )
+        problems.raise_any()
 
     def _floors_on_nothing(self) -> Iterator[str]:
         gate, cases = self.project.settings.gate, self.dataset.cases

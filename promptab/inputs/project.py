@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from promptab.errors import InputError, Problems
 from promptab.inputs.cells import as_flag
 from promptab.inputs.documents import parse_json
 from promptab.inputs.files import Files, WorkTree, shown
+from promptab.inputs.settings.models import Model, resolve_models
 from promptab.inputs.settings.schema import Settings
 from promptab.inputs.settings.sections import Keys, normalize, place_in, validate
 
@@ -45,6 +47,11 @@ class Project:
     @property
     def is_mock(self) -> bool:
         return self.settings.experiment.use_mock_client
+
+    @cached_property
+    def models(self) -> dict[str | None, Model]:
+        """Each entry of `Models` by its name, and `Llm` under None."""
+        return resolve_models(self.settings)
 
     @property
     def state_directory(self) -> Path:
@@ -82,8 +89,10 @@ def open_project(
 ) -> Project:
     """`live` overrides `UseMockClient`. The model's settings count only in a live project."""
     path, files = locate_config(config), WorkTree()
-    is_optional = config is None or Path(config).is_dir()
-    document = {} if is_optional and not path.exists() else read_document(files, path)
+    # The default file is optional, where the environment says enough.
+    document = (
+        {} if path.name == DEFAULT_CONFIG and not path.exists() else read_document(files, path)
+    )
     return Project(path, build_settings(document, shown(path), live, overrides), files)
 
 
@@ -111,6 +120,8 @@ def build_settings(
         _merge(data, {"Experiment": {"UseMockClient": not live}})
     if _asks_for_mock(data):
         data |= {"Llm": {}, "Judge": None if data.get("Judge") is None else {}}
+        if isinstance(data.get("Models"), dict):
+            data["Models"] = {name: {} for name in data["Models"]}
         # The mock costs nothing, and the prices went with the Llm section.
         _merge(data, {"Budget": {"MaxCost": None}})
 
@@ -121,6 +132,18 @@ def build_settings(
         return place_in(setters[-1] if setters and not is_section else file)(keys)
 
     return validate(Settings, data, place, problems)
+
+
+def secrets_in_environment(model: Model) -> dict[str, Any]:
+    """The key and headers that this process's variables give a model, by their names in Python."""
+    settings = build_settings({}, "the environment", live=True)
+    name = model.section.removeprefix("Models.").casefold()
+    own = [llm for key, llm in settings.models.items() if key.casefold() == name]
+    sources = [*own, *([settings.llm] if model.shares_server else [])]
+    return {
+        "api_key": next((llm.api_key for llm in sources if llm.api_key), None),
+        "headers": next((llm.headers for llm in sources if llm.headers), {}),
+    }
 
 
 def _environment() -> list[tuple[str, Any]]:

@@ -15,6 +15,13 @@ class Backend(Protocol):
     endpoint: str
     # Whether other weights can take a model's place during a run.
     may_change: bool = False
+    # What reports call it, if it is no server.
+    kind: str | None = None
+
+    @property
+    def location(self) -> str:
+        """Backends in one location take turns, and all others work side by side."""
+        return self.endpoint
 
     async def identify(self, model_id: str | None) -> ServedModel: ...
 

@@ -21,7 +21,7 @@ CACHE_FILE = "answers.sqlite"
 KEYS_PER_QUERY = 900
 _FIND = """
 SELECT key, text, ending, model, prompt_tokens, completion_tokens, latency_ms, queued,
-    context_window, version, checksum
+    context_window, tool_calls, version, checksum
 FROM answers WHERE batch NOT IN (SELECT batch FROM unconfirmed) AND key IN ({})
 """
 
@@ -54,17 +54,17 @@ class Cache:
                     if checksum(*row[:-1]) != row[-1] or row[0] not in requests:
                         self.damaged += 1
                         continue
-                    key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), row[8], ""))
-                    if is_reusable(answer, requests[key], row[9], is_offline):
+                    key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), *row[8:10]))
+                    if is_reusable(answer, requests[key], row[10], is_offline):
                         found[key] = answer
         return found
 
     def store(self, request: Request, answer: Answer, batch: int) -> None:
         """Batch 0 needs no confirming."""
         timing = (float(answer.latency_ms), int(answer.queued))
-        row = (request.key, *answer[:5], *timing, answer.window, VERSION)
+        row = (request.key, *answer[:5], *timing, answer.window, answer.tool_calls, VERSION)
         with self._guarded():
-            query = "INSERT OR REPLACE INTO answers VALUES (?,?,?,?,?,?,?,?,?,?,?,?)"
+            query = "INSERT OR REPLACE INTO answers VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)"
             self._db.execute(query, (*row, checksum(*row), batch))
 
     def forget(self, keys: Iterable[bytes]) -> None:

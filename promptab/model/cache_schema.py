@@ -20,12 +20,13 @@ _MIGRATIONS = [
     """,
     # Version 2 knows more of some models. The first fuller identity inherits the earlier's answers.
     """
+    ALTER TABLE answers ADD tool_calls TEXT DEFAULT '';
     ALTER TABLE answers ADD version INTEGER DEFAULT 1;
     ALTER TABLE answers ADD checksum INTEGER;
     ALTER TABLE answers ADD batch INTEGER DEFAULT 0;
     UPDATE answers SET checksum = checksum(
         key, text, ending, model, prompt_tokens, completion_tokens, latency_ms, queued,
-        context_window, version
+        context_window, tool_calls, version
     ) WHERE typeof(text) = 'text' AND typeof(model) = 'text' AND typeof(latency_ms) = 'real'
         AND ending IN ('complete', 'cut_off', 'blocked', 'malformed', 'reasoning_only');
     CREATE TABLE unconfirmed (

@@ -1,10 +1,12 @@
-"""HTTP to one model server. The only place that holds its key."""
+"""HTTP to one model server. The only place that holds its key and headers."""
 
 import asyncio
 import re
 import urllib.request
 import zlib
+from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import reduce
 from typing import cast
 
 import aiohttp
@@ -38,10 +40,13 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 class Connection:
     def __init__(self, llm: Llm) -> None:
         self._timeout = llm.timeout_seconds
-        self._redact = redactor(llm.key)
-        self._has_secret = not is_placeholder(llm.key)
+        headers = {name.lower(): value.get_secret_value() for name, value in llm.headers.items()}
+        # Less a scheme such as "Bearer", which a server may leave out when it repeats the rest.
+        secrets = [llm.key, *(re.sub(r"(?i)^(bearer|basic) +", "", h) for h in headers.values())]
+        self._redact = _redactor_of(secrets)
+        self._redact_answer = _redactor_of([s for s in secrets if not is_placeholder(s)])
         authorization = {"authorization": f"Bearer {llm.key}"} if llm.key else {}
-        self._headers = httpx.Headers(_HEADERS | authorization)
+        self._headers = httpx.Headers(_HEADERS | authorization | headers)
         self._large_replies = asyncio.Semaphore(MOST_LARGE_REPLIES)
         try:
             self._chat_url = httpx.URL(f"{llm.address}/chat/completions")
@@ -86,8 +91,9 @@ class Connection:
             # The transport calls a dropped connection a ConnectError too.
             is_absent = isinstance(error.__cause__, _CANNOT_CONNECT)
             raise (Unreachable if is_absent else Fault)(self._describe(error)) from None
-        text = self._redact(text) if self._has_secret else text
-        return Reply(response.status_code, response.headers, text, self._redact)
+        return Reply(
+            response.status_code, response.headers, self._redact_answer(text), self._redact
+        )
 
     async def _read(self, response: httpx.Response) -> str:
         stream, content = cast(httpx.AsyncByteStream, response.stream), bytearray()
@@ -111,6 +117,11 @@ class Connection:
         if isinstance(getattr(error.__cause__, "os_error", None), ConnectionRefusedError):
             said = "connection refused"
         return excerpt(self._redact(said), 200)
+
+
+def _redactor_of(secrets: list[str]) -> Callable[[str], str]:
+    redactors = [redactor(secret) for secret in sorted(secrets, key=len, reverse=True)]
+    return lambda text: reduce(lambda hidden, redact: redact(hidden), redactors, text)
 
 
 def _tunnel_to(url: httpx.URL) -> httpx.Proxy | None:

@@ -1,21 +1,31 @@
 """A user's async function in place of the model, so that a whole application can be evaluated."""
 
 import asyncio
+import inspect
+import json
 import time
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import wraps
 from typing import Any
 
 from promptab.errors import InputError
+from promptab.inputs.functions import UserFunction
+from promptab.inputs.settings.models import Model
 from promptab.model.backend import Backend, Deliver
 from promptab.model.fingerprint import fingerprint
+from promptab.model.reply import as_object
+from promptab.model.tool_calls import tool_calls_in
 from promptab.records.answer import Answer, Failure
 from promptab.records.case import Message
 from promptab.records.request import Request, ServedModel
 from promptab.text import excerpt, storable
 
-ModelFunction = Callable[[list[Message]], Coroutine[Any, Any, str]]
+# Takes the messages, and the tools as `tools` if it has such a parameter.
+ModelFunction = Callable[..., Coroutine[Any, Any, str | Message]]
 
 
 @dataclass
@@ -32,6 +42,7 @@ class Application(Backend):
     # The loop that the function's own clients belong to, if not ours.
     loop: asyncio.AbstractEventLoop | None = None
     endpoint: str = "function"
+    kind = "function"
 
     def __post_init__(self) -> None:
         if not callable(self.function):
@@ -41,6 +52,7 @@ class Application(Backend):
             )
         if self.concurrency < 1:
             raise InputError("concurrency must be 1 or more.")
+        self._takes_tools = "tools" in inspect.signature(self.function).parameters
         self._slots = asyncio.Semaphore(self.concurrency)
         # Read once for a run, since the function's state may change as it answers.
         state = fingerprint(self.function) if self.version else uuid.uuid4().hex
@@ -71,13 +83,13 @@ class Application(Backend):
     async def _call(self, request: Request) -> Answer | Failure:
         began, deadline = time.perf_counter(), asyncio.timeout(self.timeout_seconds)
         try:
-            call = self.function([dict(message) for message in request.messages])
+            call = self._start(request)
             if not asyncio.iscoroutine(call):
                 raise InputError("The model function must be defined with `async def`.")
             loop = self.loop or asyncio.get_running_loop()
             work = asyncio.run_coroutine_threadsafe(_without_exit(call), loop)
             async with deadline:
-                text = await asyncio.wrap_future(work)
+                reply = await asyncio.wrap_future(work)
         except InputError:
             raise
         except (Exception, asyncio.CancelledError) as error:
@@ -88,12 +100,65 @@ class Application(Backend):
                 late = f"no answer within timeout_seconds ({self.timeout_seconds:g})"
                 return Failure(late, "Raise timeout_seconds")
             return Failure(excerpt(repr(error), 300), "Fix the model function")
-        if not isinstance(text, str):
-            raise InputError(f"The model function must return text, not {type(text).__name__}.")
-        return Answer(storable(text), latency_ms=(time.perf_counter() - began) * 1000)
+        message = {"content": reply} if isinstance(reply, str) else as_object(reply)
+        text, calls = message.get("content"), tool_calls_in(message)
+        if not (isinstance(text, str) or calls):
+            raise InputError(
+                "The model function must return text, or an assistant's message as a dict, "
+                f"not {type(reply).__name__}."
+            )
+        latency_ms = (time.perf_counter() - began) * 1000
+        return Answer(storable(str(text or "")), latency_ms=latency_ms, tool_calls=calls)
+
+    def _start(self, request: Request) -> Any:
+        body = deepcopy(request.body) if self._takes_tools else {}
+        tools = {"tools": body["tools"]} if "tools" in body else {}
+        # Messages are shared between calls, and the function may change what it is given.
+        messages = [deepcopy(m) if "tool_calls" in m else dict(m) for m in request.messages]
+        return self.function(messages, **tools)
 
 
-async def _without_exit(call: Coroutine[Any, Any, str]) -> str:
+class ProjectFunction(Application):
+    """A function that the settings name. Its identity is its code and its `Version`."""
+
+    def __init__(self, function: UserFunction, model: Model) -> None:
+        super().__init__(
+            _made_async(function.load(), model.concurrency),
+            concurrency=model.concurrency,
+            timeout_seconds=model.llm.timeout_seconds,
+        )
+        facts = {"code": function.code_hash, "version": model.llm.version}
+        self._model = ServedModel(
+            f"{function.file}:{function.name}",
+            json.dumps(facts),
+            provider="compatible",
+            is_exact=True,
+            # Without a version, nothing says that all that it calls is the same as before.
+            cached_as=None if model.llm.version else self._revision,
+        )
+
+    @property
+    def location(self) -> str:
+        return self._model.name
+
+    async def identify(self, model_id: str | None) -> ServedModel:
+        return self._model
+
+
+def _made_async(function: Callable[..., Any], concurrency: int) -> ModelFunction:
+    if inspect.iscoroutinefunction(function):
+        return function
+    threads = ThreadPoolExecutor(concurrency)
+
+    @wraps(function)
+    async def in_thread(*args: Any, **kwargs: Any) -> Any:
+        result = await asyncio.wrap_future(threads.submit(function, *args, **kwargs))
+        return await result if inspect.isawaitable(result) else result
+
+    return in_thread
+
+
+async def _without_exit(call: Coroutine[Any, Any, Any]) -> Any:
     """`sys.exit` would stop the loop, and leave the run waiting for ever."""
     try:
         return await call

@@ -7,6 +7,7 @@ from promptab.model.faults import Fault
 from promptab.model.providers import Provider
 from promptab.model.reply import Reply, as_object, objects
 from promptab.model.server_errors import read_error
+from promptab.model.tool_calls import tool_calls_in
 from promptab.model.truncation import truncation
 from promptab.records.answer import Answer, Ending, Outcome, Overflow
 from promptab.records.request import Request
@@ -28,12 +29,16 @@ def read_reply(reply: Reply, request: Request, provider: Provider, section: str)
     if finish in ("length", "repetition") and ending != "blocked":
         ending = "cut_off"
     model = storable(provider.answering_model(reply))
-    return Answer(storable(text), ending, model, prompt_tokens, completion_tokens)
+    calls = tool_calls_in(as_object(reply.choice.get("message")))
+    return Answer(storable(text), ending, model, prompt_tokens, completion_tokens, tool_calls=calls)
 
 
 def is_empty(reply: Reply, answer: Answer) -> bool:
     """Whether the model gave nothing at all: no text, reasoning, refusal or tool call."""
-    return not answer.text.strip() and _read_message(reply, wants_json=False)[1] == "complete"
+    return (
+        not (answer.text.strip() or answer.tool_calls)
+        and _read_message(reply, wants_json=False)[1] == "complete"
+    )
 
 
 def _read_message(reply: Reply, wants_json: bool) -> tuple[str, Ending]:
@@ -46,7 +51,7 @@ def _read_message(reply: Reply, wants_json: bool) -> tuple[str, Ending]:
         "content_filter"
     ):
         return text or str(message.get("refusal") or ""), "blocked"
-    if text.strip():
+    if text.strip() or tool_calls_in(message):
         return text, "complete"
     reasoning = str(message.get("reasoning_content") or message.get("reasoning") or "")
     # Held to JSON from its first token, a model never closes its reasoning, so the answer is there.

@@ -169,7 +169,9 @@ class Server(Backend):
         outcome = read_reply(reply, request, self._provider, self._section)
         if not isinstance(outcome, Answer):
             return outcome
-        answer = Answer(*outcome[:5], latency_ms, is_queued, request.target.model.window)
+        answer = Answer(
+            *outcome[:5], latency_ms, is_queued, request.target.model.window, outcome.tool_calls
+        )
         outcome = await self._provider.check_fit(self._api, request, answer)
         if isinstance(outcome, Answer) and is_empty(reply, outcome):
             raise Empty(outcome)

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from promptab.errors import InputError, Unanswered
-from promptab.inputs.settings.schema import Llm, Price, Sampling
+from promptab.inputs.settings.models import Model
+from promptab.inputs.settings.schema import Price, Sampling
 from promptab.model.answering import AnsweringModels
 from promptab.model.backend import Backend
 from promptab.model.cache import Cache
@@ -17,6 +18,7 @@ from promptab.model.meter import Meter, Progress, cost_of
 from promptab.model.providers import provider_named
 from promptab.model.retries import retry_until_outage
 from promptab.records.answer import Answer, Failure, Outcome
+from promptab.records.case import Tool
 from promptab.records.request import Request, ServedModel, Target
 from promptab.text import counted
 
@@ -26,14 +28,14 @@ SECONDS_TO_CLOSE = 2
 @dataclass
 class Session:
     backend: Backend
-    llm: Llm
+    model: Model
     cache: Cache
     meter: Meter
-    # Who answers, as a sentence would begin.
-    subject: str = "The model"
+    progress: Progress
     fresh: bool = False
     offline: bool = False
-    progress: Progress = field(default_factory=Progress)
+    # With `offline`: a model that was never seen is taken to be as the settings say.
+    is_dry: bool = False
     # Returns why an answer must not be kept, if it must not.
     vet: Callable[[Answer], Failure | None] | None = None
 
@@ -41,7 +43,7 @@ class Session:
         self.answers: dict[bytes, Answer] = {}
         self.sent: set[bytes] = set()
         self._answering = AnsweringModels()
-        self.gaps = Gaps(self.subject)
+        self.gaps = Gaps(self.model.subject)
         self._confirmation = Confirmation(self.backend, self.cache)
         self._models: dict[str | None, ServedModel] = {}
         self._unrecorded: dict[str | None, ServedModel] = {}
@@ -52,9 +54,12 @@ class Session:
         self._is_closed = False
 
     @property
-    def answering(self) -> dict[str, str]:
-        """The model that answered, by the name that was asked for."""
-        return {model.name: self._answering.name_of(model) for model in self._models.values()}
+    def provider(self) -> str:
+        return self.backend.kind or self.model.llm.provider
+
+    def answering(self, asked: ServedModel) -> str:
+        """The name of the model that answered."""
+        return self._answering.name_of(asked)
 
     @property
     def remarks(self) -> list[str]:
@@ -71,7 +76,9 @@ class Session:
             )
         return remarks
 
-    def target(self, sampling: Sampling, schema: dict[str, Any]) -> Target:
+    def target(
+        self, sampling: Sampling, schema: dict[str, Any], tools: Sequence[Tool] = ()
+    ) -> Target:
         if sampling.model_id not in self._models:
             model = retry_until_outage(
                 lambda: wait_for(self._identify(sampling.model_id)), self._report
@@ -83,6 +90,7 @@ class Session:
         if sampling.response_format == "json_schema" and not provider.enforces(schema):
             self._unenforced.add(model.name)
         options = provider.parameters(sampling, schema, model)
+        options = _merged(options | {"tools": list(tools) or None}, sampling.extra_body or {})
         given = {name: value for name, value in options.items() if value is not None}
         return Target(self.backend.endpoint, model, given)
 
@@ -107,7 +115,11 @@ class Session:
         costs = [
             cost_of([self.answers[r.key]], self._prices[r.target.model.name]) for r in requests
         ]
-        return None if None in costs or not self.llm.prices else sum(filter(None, costs))
+        return None if None in costs or not self.model.llm.prices else sum(filter(None, costs))
+
+    def forget_unidentified(self, requests: Iterable[Request]) -> None:
+        """Drop the stored answers to those of the requests whose model may have changed unseen."""
+        self.cache.forget([r.key for r in requests if not r.target.model.is_exact])
 
     def close(self) -> None:
         wait_for(self._close())
@@ -123,18 +135,23 @@ class Session:
 
     async def _identify(self, model_id: str | None) -> ServedModel:
         endpoint = self.backend.endpoint
-        if not self.offline:
+        if not self.offline or (self.is_dry and not self.backend.may_change):
             model = self.cache.admit(endpoint, await self.backend.identify(model_id))
         elif last_seen := self.cache.last_model(endpoint, model_id):
             model = last_seen
+        elif self.is_dry:
+            model = ServedModel(model_id or "(the model that the server lists)")
         else:
             raise Unanswered(f"Nothing is stored for {endpoint} yet. Run once without --offline.")
-        model = model._replace(provider=model.provider or self.llm.provider)
+        model = model._replace(provider=model.provider or self.model.llm.provider)
         if not self.offline:
             self._unrecorded[model_id] = model
-        self._prices[model.name] = price = self.llm.price_of(model.name)
-        if self.meter.budget.max_cost is not None and price is None:
-            raise InputError(f"Budget.MaxCost: {model.name} has no price. Add it to Prices.")
+        self._prices[model.name] = price = self.model.llm.price_of(model.name)
+        is_priced = price or (self.is_dry and self.model.llm.prices)
+        if self.meter.budget.max_cost is not None and not is_priced:
+            raise InputError(
+                f"Budget.MaxCost: {model.name} has no price. Add it to {self.model.section}.Prices."
+            )
         return model
 
     async def _ask(self, requests: Sequence[Request]) -> None:
@@ -209,3 +226,9 @@ class Session:
         for model_id in [asked for asked, found in self._unrecorded.items() if found == model]:
             self.cache.remember_model(self.backend.endpoint, model_id, model)
             del self._unrecorded[model_id]
+
+
+def _merged(ours: dict[str, Any], extra: dict[str, Any]) -> dict[str, Any]:
+    """Objects under one key are joined, so that `chat_template_kwargs` keeps the effort."""
+    both = [k for k in extra if isinstance(extra[k], dict) and isinstance(ours.get(k), dict)]
+    return ours | extra | {key: ours[key] | extra[key] for key in both}

@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
 from pydantic import SecretStr
 
 from promptab.errors import InputError, PromptabError, Unanswered
-from promptab.inputs.project import Project, build_settings
+from promptab.inputs.project import Project, secrets_in_environment
 from promptab.inputs.settings.addresses import is_loopback
-from promptab.inputs.settings.schema import Llm
+from promptab.inputs.settings.models import Model
 from promptab.model.backend import Backend, Deliver
 from promptab.model.loop import wait_for
 from promptab.model.retries import retry_until_outage
@@ -43,7 +43,7 @@ class _Returned(NamedTuple):
 
 
 @contextmanager
-def dask_backend(project: Project, address: str) -> Iterator[Backend]:
+def dask_backends(project: Project, address: str) -> Iterator[Callable[[Model], Backend]]:
     if project.is_mock:
         raise InputError("The mock sends no calls, so Dask has nothing to do. Leave out --dask.")
     try:
@@ -63,17 +63,17 @@ def dask_backend(project: Project, address: str) -> Iterator[Backend]:
                 f"No Dask worker answers through {address}. Start a scheduler and its workers, "
                 "correct the address, or use --dask local."
             ) from error
-        yield _Cluster(project.settings.llm, client)
+        yield lambda model: _Cluster(model, client)
 
 
 class _Cluster(Backend):
     may_change = True
 
-    def __init__(self, llm: Llm, client: Any) -> None:
-        self.endpoint = llm.address
+    def __init__(self, model: Model, client: Any) -> None:
+        self._model, self._llm = model, model.llm
+        self.endpoint = model.llm.address
         self._client = client
-        self._here = Server(llm)
-        self._llm = llm
+        self._here = Server(model.llm, model.section)
         threads = client.nthreads()
         self._threads = sum(threads.values())
         # Dask's plain TCP is readable on the way, so distant workers use a key of their own.
@@ -90,13 +90,18 @@ class _Cluster(Backend):
         ceiling = min(limit, requests[0].target.model.slots or limit)
         senders = min(self._threads, ceiling)
         turns = self._turns.setdefault(senders, asyncio.Semaphore(senders))
-        key = SecretStr(self._llm.key) if self._carries_key else None
-        llm = self._llm.model_copy(update={"max_concurrency": ceiling // senders, "api_key": key})
+        secrets: dict[str, Any] = (
+            {"api_key": SecretStr(self._llm.key)}
+            if self._carries_key
+            else {"api_key": None, "headers": {}}
+        )
+        llm = self._llm.model_copy(update={"max_concurrency": ceiling // senders, **secrets})
+        model = self._model._replace(llm=llm)
 
         async def send(batch: Sequence[Request]) -> None:
             async with turns:
                 if not self._stopped:
-                    await self._send(llm, batch, deliver)
+                    await self._send(model, batch, deliver)
 
         size = min(LARGEST_BATCH, math.ceil(len(requests) / senders))
         await asyncio.gather(*[send(requests[n : n + size]) for n in range(0, len(requests), size)])
@@ -106,9 +111,9 @@ class _Cluster(Backend):
     async def close(self) -> None:
         await self._here.close()
 
-    async def _send(self, llm: Llm, batch: Sequence[Request], deliver: Deliver) -> None:
+    async def _send(self, model: Model, batch: Sequence[Request], deliver: Deliver) -> None:
         # In an object, since Dask would search a list, and name a task by its arguments.
-        future = self._client.submit(_Job(llm, batch, self._slots), pure=False)
+        future = self._client.submit(_Job(model, batch, self._slots), pure=False)
         try:
             returned = await self._result_of(future)
         except Exception as error:
@@ -143,12 +148,14 @@ class _Cluster(Backend):
 class _Job:
     """One batch on a worker, asked until it is answered or the client gives up."""
 
-    def __init__(self, llm: Llm, requests: Sequence[Request], slots: int) -> None:
-        self.llm, self.requests, self.slots = llm, requests, slots
+    def __init__(self, model: Model, requests: Sequence[Request], slots: int) -> None:
+        self.model, self.requests, self.slots = model, requests, slots
 
     def __call__(self) -> _Returned:
-        key = self.llm.api_key or build_settings({}, "a worker", live=True).llm.api_key
-        server = Server(self.llm.model_copy(update={"api_key": key}))
+        llm = self.model.llm
+        if llm.api_key is None:
+            llm = llm.model_copy(update=secrets_in_environment(self.model))
+        server = Server(llm, self.model.section)
         server.pacer.slots = self.slots
         outcomes: dict[bytes, Outcome] = {}
 

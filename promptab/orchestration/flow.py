@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import Flow, allow_failure, flow, unmapped
 from prefect.client.schemas.objects import State
@@ -24,8 +24,10 @@ from promptab.orchestration.batches import in_batches, one_each
 from promptab.orchestration.lifeline import end_with_serve
 from promptab.orchestration.notifications import notify
 from promptab.orchestration.states import errors_as_failed_state
-from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline import stages
+from promptab.pipeline.evaluation import Options
 from promptab.pipeline.nights import claim_night
+from promptab.pipeline.plan import Plan
 from promptab.records.call import Call
 from promptab.store.runs import Run
 
@@ -94,17 +96,14 @@ def run_stages(project: Project, options: Options | None = None, dask: str = "")
     lineup, cases = tasks.load_variants(project), tasks.load_cases(project)
     with ExitStack() as stack:
         if dask:
-            from promptab.orchestration.cluster import dask_backend
+            from promptab.orchestration.cluster import dask_backends
 
-            options = replace(options, backend=stack.enter_context(dask_backend(project, dask)))
-        # Our own threads, whatever runs the flow's other tasks: they share one client and cache.
-        ceiling = project.settings.llm.max_concurrency
-        threads = stack.enter_context(ThreadPoolTaskRunner[Any](ceiling))
-        unsearched: Any = opaque(cases)
-        evaluation = stack.enter_context(tasks.plan_calls(project, lineup, unsearched, options))
+            options = replace(options, connect=stack.enter_context(dask_backends(project, dask)))
+        planned = tasks.plan_calls(project, lineup, _unsearched(cases), options, stack)
         stack.enter_context(progress_artifact(project.name, watcher.progress))
-        invoked = _invoke_model(evaluation, threads, is_batched=bool(dask))
-        scored = tasks.score(evaluation, wait_for=[allow_failure(each) for each in invoked])
+        sent, invoked = _invoke_model(planned, stack, is_batched=bool(dask))
+        waited = [allow_failure(each) for each in invoked]
+        scored = _unsearched(tasks.score(planned, _unsearched(sent), wait_for=waited))
         watcher.run = run = tasks.write_parquet(scored, tasks.rank(scored))
     tasks.write_reports(run)
     return run
@@ -121,18 +120,31 @@ def is_night_due(project: Project) -> bool:
     return claim_night(project, flow_run.scheduled_start_time)
 
 
+def _unsearched(value: R) -> R:
+    """Keep Prefect from searching a large argument for futures."""
+    return cast(R, opaque(value))
+
+
 def _invoke_model(
-    evaluation: Evaluation, threads: ThreadPoolTaskRunner[Any], is_batched: bool
-) -> list[PrefectFuture[Any]]:
-    experiment = evaluation.experiment
-    is_batched |= experiment.call_count > experiment.project.settings.prefect.max_mapped_calls
+    planned: tasks.Planned, stack: ExitStack, is_batched: bool
+) -> tuple[Plan, list[PrefectFuture[Any]]]:
+    experiment, runner = planned.plan.experiment, planned.runner
+    project = experiment.project
+    is_batched |= experiment.call_count > project.settings.prefect.max_mapped_calls
+    # Our own threads, whatever runs the flow's other tasks, since they share one client and cache.
+    # Each model has its own, so that a slow server holds up no other.
+    threads = {
+        name: stack.enter_context(ThreadPoolTaskRunner[Any](project.models[name].concurrency))
+        for name in {variant.model for variant in experiment.lineup.variants}
+    }
+    # Before the threads are awaited, which would else wait for the calls in flight.
+    stack.callback(runner.close)
     invoked: list[PrefectFuture[Any]] = []
 
     def invoke(calls: Sequence[Call]) -> None:
         batches = in_batches(calls) if is_batched else one_each(calls)
-        futures = threads.map(
-            tasks.invoke_model, {"evaluation": unmapped(evaluation), "batch": batches}
-        )
+        arguments = {"planned": unmapped(planned), "batch": batches}
+        futures = threads[calls[0].variant.model].map(tasks.invoke_model, arguments)
         invoked.extend(futures)
         futures.wait()
         for future in futures:
@@ -140,5 +152,4 @@ def _invoke_model(
             with suppress(CaseError):
                 future.result()
 
-    evaluation.collect(invoke)
-    return invoked
+    return stages.send(planned.plan, runner, invoke), invoked

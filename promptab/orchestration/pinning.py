@@ -10,21 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from promptab.errors import InputError, storing
-from promptab.inputs.contract.checks import check_modules
 from promptab.inputs.files import WorkTree, shown
+from promptab.inputs.functions import code_hashes
 from promptab.inputs.project import Project, read_document
 from promptab.orchestration.home import prefect_home
 from promptab.text import digest
 
 # In the worker's environment, since the settings may hold the API key.
 _SETTINGS = "PINNED_PROMPTAB_SETTINGS"
-_CHECKS = "PINNED_PROMPTAB_CHECKS"
+_CODE = "PINNED_PROMPTAB_CODE"
 
 
 def pins(project: Project) -> dict[str, str]:
     settings = {str(project.config): deployed_settings(project.config)}
-    checks = {str(project.config): _check_hashes(project)}
-    return {_SETTINGS: json.dumps(settings), _CHECKS: json.dumps(checks)}
+    code = {str(project.config): code_hashes(project)}
+    return {_SETTINGS: json.dumps(settings), _CODE: json.dumps(code)}
 
 
 def deployed_settings(config: Path) -> dict[str, Any]:
@@ -35,17 +35,17 @@ def deployed_settings(config: Path) -> dict[str, Any]:
     return read_document(WorkTree(), config) if config.exists() else {}
 
 
-def require_pinned_checks(project: Project) -> None:
-    """Raise if a check's file, or a module that it imports, is changed, new or gone."""
-    pinned = json.loads(os.environ.get(_CHECKS, "{}")).get(str(project.config))
+def require_pinned_code(project: Project) -> None:
+    """Raise if a file that a check or a model function runs is changed, new or gone."""
+    pinned = json.loads(os.environ.get(_CODE, "{}")).get(str(project.config))
     if pinned is None:
         return
-    now = _check_hashes(project)
+    now = code_hashes(project)
     for path in now | pinned:
         if pinned.get(path) != now.get(path):
             raise InputError(
-                f"{shown(Path(path))} has changed since `promptab serve` started, and a commit's "
-                "code is never run. Review it, and restart `promptab serve`."
+                f"{shown(project.path(path))} has changed since `promptab serve` started, "
+                "and a commit's code is never run. Review it, and restart `promptab serve`."
             )
 
 
@@ -58,9 +58,3 @@ def pinned_flow(project: Project, source: Path) -> Path:
         for module in source.parent.glob("*.py"):
             shutil.copyfile(module, folder / module.name)
     return folder / source.name
-
-
-def _check_hashes(project: Project) -> dict[str, str]:
-    paths = (project.path(check.rpartition(":")[0]) for check in project.settings.contract.checks)
-    modules = {str(project.path(name)): sha for name, sha in check_modules(project).items()}
-    return {str(path): digest(WorkTree().read_text(path)) for path in paths} | modules

@@ -51,7 +51,7 @@ def serve(project: Project, port: int, print_stderr: Callable[[str], None]) -> N
         stack.callback(serving_file.unlink, missing_ok=True)
 
         names = listing([str(deployment.get("name")) for deployment in document["deployments"]])
-        asked = "the mock" if project.is_mock else f"the model at {project.settings.llm.address}"
+        asked = "the mock" if project.is_mock else _models(project)
         print_stderr(f"Deployed {names}, to ask {asked}.")
         print_stderr(_password_line(project, server))
         with suppress(KeyboardInterrupt):
@@ -73,3 +73,9 @@ def _password_line(project: Project, server: home.Server) -> str:
     if sys.stderr.isatty():
         return f"The password is {server.password} (kept in {path})."
     return f"The password is in {path}."
+
+
+def _models(project: Project) -> str:
+    if project.settings.models:
+        return f"the models {listing(list(project.settings.models))}"
+    return project.settings.llm.function or f"the model at {project.settings.llm.address}"

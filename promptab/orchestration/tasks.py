@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -16,10 +17,12 @@ from promptab.inputs.project import DEFAULT_CONFIG, Project, locate_config, open
 from promptab.model.retries import ROUND_DELAYS, is_retryable
 from promptab.orchestration.artifacts import publish
 from promptab.orchestration.batches import Batch
-from promptab.orchestration.pinning import deployed_settings, require_pinned_checks
+from promptab.orchestration.pinning import deployed_settings, require_pinned_code
 from promptab.orchestration.states import error_of, errors_as_failed_state
-from promptab.pipeline import commits, direct, loading, ranking
+from promptab.pipeline import commits, loading, stages
 from promptab.pipeline.evaluation import Evaluation, Options
+from promptab.pipeline.plan import Plan, plan
+from promptab.pipeline.runner import Runner
 from promptab.store.runs import Run
 
 # The client decides when to give up, by `Llm.OutageSeconds`. This only has to be enough.
@@ -33,6 +36,14 @@ class Stage(Task[P, R]):
         """Raises if it fails, where Prefect would hand the failed state on as a result."""
         state = cast(Any, super().__call__)(*args, **kwargs | {"return_state": True})
         return state if kwargs.get("return_state") else state.result()
+
+
+class Planned:
+    """No dataclass, since Prefect would search all that one holds for futures."""
+
+    def __init__(self, runner: Runner, plan: Plan) -> None:
+        self.runner = runner
+        self.plan = plan
 
 
 def stage(
@@ -53,9 +64,7 @@ def stage(
 
 @stage("load config")
 def load_config(config: str | Path = DEFAULT_CONFIG, mock: bool = False) -> Project:
-    # The default file is optional where the environment says enough.
-    path = locate_config(config)
-    return open_project(path.parent if path.name == DEFAULT_CONFIG else path, live=not mock)
+    return open_project(config, live=not mock)
 
 
 @stage("load config")
@@ -63,7 +72,7 @@ def load_commit(config: str | Path, commit: str, base: str | None, mock: bool) -
     path = locate_config(config)
     change = commits.change_in(path.parent, commit, base)
     project = commits.project_at(path, change, deployed_settings(path), live=not mock)
-    require_pinned_checks(project)
+    require_pinned_code(project)
     return project
 
 
@@ -79,15 +88,18 @@ def load_cases(project: Project) -> loading.Cases:
 
 @stage("plan calls")
 def plan_calls(
-    project: Project, lineup: Lineup, cases: loading.Cases, options: Options
-) -> Evaluation:
-    return Evaluation(loading.assemble(project, lineup, cases), options)
+    project: Project, lineup: Lineup, cases: loading.Cases, options: Options, stack: ExitStack
+) -> Planned:
+    experiment = loading.assemble(project, lineup, cases)
+    runner = stack.enter_context(Runner(experiment, options))
+    return Planned(runner, plan(experiment, runner))
 
 
 @stage("invoke model", run_name="{batch.name}", retries=MOST_ROUNDS)
-def invoke_model(evaluation: Evaluation, batch: Batch) -> State[Any]:
-    evaluation.ask(batch.calls)
-    was_sent = any(call.request.key in evaluation.model.sent for call in batch.calls)
+def invoke_model(planned: Planned, batch: Batch) -> State[Any]:
+    planned.runner.ask(batch.calls)
+    sent = planned.runner.session(batch.calls[0].variant).sent
+    was_sent = any(call.request.key in sent for call in batch.calls)
     return Completed(name="Completed" if was_sent else "Cached")
 
 
@@ -101,19 +113,18 @@ logging.getLogger("prefect.task_runs").addFilter(_is_news)
 
 
 @stage("score")
-def score(evaluation: Evaluation) -> Evaluation:
-    evaluation.score()
-    return evaluation
+def score(planned: Planned, sent: Plan) -> Evaluation:
+    return stages.score(sent, planned.runner)
 
 
 @stage("rank")
 def rank(evaluation: Evaluation) -> Summary:
-    return ranking.summarize(evaluation)
+    return stages.rank(evaluation)
 
 
 @stage("write Parquet")
 def write_parquet(evaluation: Evaluation, summary: Summary) -> Run:
-    return direct.store(evaluation, summary)
+    return stages.store(evaluation, summary)
 
 
 @stage("write reports")

@@ -4,24 +4,34 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from promptab.decision.statistics import smallest_detectable
-from promptab.errors import InputError, Unanswered
+from promptab.errors import InputError
 from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
-from promptab.inputs.prompts.variants import opening_keys
-from promptab.inputs.settings.schema import Sampling
+from promptab.inputs.prompts.rendering import Renderer
+from promptab.inputs.prompts.text_file import opening_keys
 from promptab.model.cache import CACHE_FILE, Cache
-from promptab.pipeline.evaluation import Evaluation, Options
-from promptab.records.call import Call
+from promptab.pipeline.evaluation import Options
+from promptab.pipeline.plan import plan
+from promptab.pipeline.runner import Runner
 from promptab.records.case import Case
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import read_champions
-from promptab.text import counted, digest, excerpt, fold, fold_label, listing, percent, squash
+from promptab.text import (
+    counted,
+    digest,
+    excerpt,
+    fold,
+    fold_label,
+    listing,
+    percent,
+    squash,
+    suggestion,
+)
 
 # A shorter message, such as "help", may stand in a prompt by chance.
 FEWEST_WORDS_COPIED = 5
@@ -36,10 +46,7 @@ class Findings(NamedTuple):
 
 
 def check(experiment: Experiment) -> Findings:
-    settings, cases = experiment.project.settings, experiment.dataset.cases
-    # A run finds this out only once the server has named its model.
-    if settings.budget.max_cost is not None and not settings.llm.prices:
-        raise InputError("Budget.MaxCost: no model has a price. Add yours to Llm.Prices.")
+    cases = experiment.dataset.cases
     messages = [fold(case.message) for case in cases]
     labels = {
         name: Counter(case.labels[name] for case in cases if name in case.labels)
@@ -58,41 +65,45 @@ def check(experiment: Experiment) -> Findings:
     if judged := sum(map(Scorer(experiment.contract).most_questions, cases)):
         most = judged * len(experiment.lineup.variants) * experiment.repeats
         facts.append(f"The judge would get up to {counted(most, 'call')} besides.")
-    stored = _stored_answers(experiment)
-    return Findings(warnings, facts, stored, _distinct_requests(experiment) - stored)
+    with _dry_runner(experiment) as runner:
+        calls = plan(experiment, runner).calls
+        runner.send(calls)
+        stored = {
+            c.request.key for c in calls if c.request.key in runner.session(c.variant).answers
+        }
+    # Calls that would make the same request are sent once.
+    to_send = len({call.request.key for call in calls}) - len(stored)
+    return Findings(warnings, facts, len(stored), to_send)
 
 
-def _stored_answers(experiment: Experiment) -> int:
-    def look_up(calls: Sequence[Call]) -> None:
-        with suppress(Unanswered):
-            evaluation.ask(calls)
+def requests_for(experiment: Experiment, case_id: str) -> dict[str, dict[str, Any]]:
+    """The body that each variant would send for one case."""
+    ids = [case.id for case in experiment.dataset.cases]
+    if case_id not in ids:
+        raise InputError(f"There is no case {case_id}. {suggestion(case_id, ids)}")
+    with _dry_runner(experiment) as runner:
+        targets = runner.targets(experiment.lineup.variants)
+    case = experiment.dataset.cases[place := ids.index(case_id)]
+    return {
+        v.id: targets[v.id].request(experiment.messages(v)[place], case_id, 0, case.tools).body
+        for v in experiment.lineup.variants
+    }
 
+
+def _dry_runner(experiment: Experiment) -> Runner:
+    """One that contacts no server and writes nothing."""
     open_cache = partial(Cache, experiment.project.state_directory / CACHE_FILE, is_read_only=True)
-    with Evaluation(experiment, Options(offline=True, open_cache=open_cache)) as evaluation:
-        evaluation.collect(look_up)
-    return len(evaluation.model.answers)
+    return Runner(experiment, Options(offline=True, is_dry=True, open_cache=open_cache))
 
 
-def _distinct_requests(experiment: Experiment) -> int:
-    """Calls that would make the same request are sent once."""
-    defaults = experiment.project.settings.llm.sampling
-    requests: dict[Sampling, set[tuple[int, str]]] = defaultdict(set)
-    turns = [digest(case.turns) for case in experiment.dataset.cases]
-    for variant in experiment.lineup.variants:
-        asked = requests[variant.sampling(defaults)]
-        for case, said in zip(experiment.dataset.cases, turns, strict=True):
-            asked.add((hash(variant.system_message(case)), said))
-    return sum(map(len, requests.values())) * experiment.repeats
-
-
-def _declared_variables(experiment: Experiment) -> set[str]:
-    return {squash(name) for variant in experiment.lineup.variants for name in variant.variables}
+def _used_variables(experiment: Experiment) -> set[str]:
+    return {name for variant in experiment.lineup.variants for name in Renderer(variant).names}
 
 
 def _repeated_messages(experiment: Experiment, messages: list[str]) -> Iterator[str]:
-    alike, declared = defaultdict(list), sorted(_declared_variables(experiment))
+    alike, declared = defaultdict(list), sorted(_used_variables(experiment))
     for case, message in zip(experiment.dataset.cases, messages, strict=True):
-        context = (case.history, [case.values[name] for name in declared])
+        context = (case.history, case.tools, [case.values.get(name) for name in declared])
         alike[message, digest(context) if any(context) else ""].append(case)
     duplicates: list[str] = []
     conflicts: list[str] = []
@@ -161,13 +172,13 @@ def _copied_cases(experiment: Experiment, messages: list[str]) -> Iterator[str]:
 
 def _unused_parts(experiment: Experiment) -> Iterator[str]:
     """What was written to have an effect, and has none."""
-    cases, declared = experiment.dataset.cases, _declared_variables(experiment)
+    cases, declared = experiment.dataset.cases, _used_variables(experiment)
     given = {name for case in cases for name in case.variables}
     given |= {"sources" for case in cases if case.sources}
     if unseen := sorted(name for name in given if squash(name) not in declared):
         yield (
-            f"No prompt declares these variables, so no model sees them: {listing(unseen)}. "
-            "List them under `variables` in the front matter, and write {{name}} in the text."
+            f"No prompt uses these variables, so no model sees them: {listing(unseen)}. "
+            "Write {{ name }} in the text."
         )
     columns = {squash(name): name for case in cases for name in case.other}
     for field in experiment.contract.fields.keys() - experiment.scored_fields:

@@ -8,7 +8,7 @@ from promptab.errors import InputError
 from promptab.git import ask_git, changed_files, find_commit, top_level
 from promptab.inputs.files import Commit, shown
 from promptab.inputs.project import Change, Project, build_settings, read_document
-from promptab.inputs.prompts.variants import is_prompt_name, prompt_paths
+from promptab.inputs.prompts.files import is_prompt_name, prompt_paths
 from promptab.store.lock import lock_path
 from promptab.text import excerpt, squash
 
@@ -22,7 +22,7 @@ _LOCATING = {
         "ExcludeCases",
         "SkipEmptyMessages",
     ),
-    "Contract": ("Format", "Schema", "TextField", "Rubrics"),
+    "Contract": ("Format", "Schema", "TextField", "Rubrics", "Tools"),
 }
 
 
@@ -59,7 +59,11 @@ def project_at(config: Path, change: Change, deployed: Mapping[str, Any], live: 
 def touches(project: Project, change: Change) -> bool:
     """Whether a commit changed anything that a run reads."""
     settings = project.settings
-    named = [settings.experiment.dataset_path, settings.contract.schema_file]
+    named = [
+        settings.experiment.dataset_path,
+        settings.contract.schema_file,
+        settings.contract.tools,
+    ]
     named += settings.contract.rubrics
     inputs = {project.config, lock_path(project), *prompt_paths(project)[0]}
     inputs |= {project.path(name) for name in named if name}

@@ -1,10 +1,12 @@
 """The cases that the champion was judged on, and what has become of them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from promptab.decision.summary import Fate
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.prompts.rendering import Renderer, RenderError
 from promptab.records.case import NOTHING, Case, Dataset, hash_of_cases
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion
@@ -34,7 +36,8 @@ class JudgedCases(NamedTuple):
 
 
 def case_hashes(prompt: Variant, contract: Contract, dataset: Dataset) -> dict[str, str]:
-    hashes = {case.id: ":".join(_hash(case, prompt, contract)) for case in dataset.cases}
+    renderer = Renderer(prompt)
+    hashes = {case.id: ":".join(_hash(case, renderer, contract)) for case in dataset.cases}
     return dict(sorted(hashes.items()))
 
 
@@ -43,7 +46,7 @@ def judged_cases(champion: Promotion, contract: Contract, dataset: Dataset) -> J
     kept = {name: dataset.hashes[name] for name in recorded if name in dataset.hashes}
     if hash_of_cases(kept) == champion.dataset_hash:
         return JudgedCases(recorded, {})
-    excluded = set(dataset.excluded)
+    excluded, renderer = set(dataset.excluded), Renderer(champion.prompt)
     outcomes = {name: recorded[name] for name in kept}
     dropped: dict[str, Fate] = {
         name: "excluded" if name in excluded else "removed" for name in recorded if name not in kept
@@ -52,7 +55,7 @@ def judged_cases(champion: Promotion, contract: Contract, dataset: Dataset) -> J
         fate: Fate | None = "possibly edited"
         if champion.case_hashes is not None:
             was = CaseHash(*champion.case_hashes[case.id].split(":"))
-            changed = was.differences(_hash(case, champion.prompt, contract))
+            changed = was.differences(_hash(case, renderer, contract))
             if changed - {"columns"}:
                 fate = "edited"
                 del outcomes[case.id]
@@ -72,12 +75,11 @@ def dropped_sentence(dropped: dict[str, Fate]) -> str:
     return f"Cases that the champion was judged on are now {'; '.join(groups)}."
 
 
-def _hash(case: Case, prompt: Variant, contract: Contract) -> CaseHash:
-    own = replace(case, variables=NOTHING, tags=(), critical=False, other={}).hash()
-    is_filled = prompt.variables and not prompt.missing_variables([case])
+def _hash(case: Case, renderer: Renderer, contract: Contract) -> CaseHash:
+    own = replace(case, variables=NOTHING, tags=(), critical=False, other={}, nested=NOTHING).hash()
     columns = Case(variables=case.variables, other=case.other)
-    return CaseHash(
-        own,
-        digest(prompt.system_message(case))[:16] if is_filled else "",
-        columns.hash() if contract.checks else "",
-    )
+    filled = ""
+    if renderer.names:
+        with suppress(RenderError):
+            filled = digest(renderer.messages(case))[:16]
+    return CaseHash(own, filled, columns.hash() if contract.checks else "")

@@ -1,36 +1,51 @@
 """The first stages: variants, cases with their contract, and both together."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
 from promptab.errors import Problems
 from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import Contract, load_contract
 from promptab.inputs.experiment import Experiment, Lineup
+from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.inputs.prompts.variants import load_variants, prompt_paths
-from promptab.pipeline.baselines import add_champion, add_parents, without_unfillable
+from promptab.inputs.prompts.files import is_prompt_file, load_prompts, prompt_paths
+from promptab.pipeline.baselines import add_champion, add_parents, drop_unfillable
 from promptab.records.case import Dataset
+from promptab.records.prompt import Prompt
+from promptab.records.variant import Variant
 from promptab.store.lock import check_lock
 
 Cases = tuple[Contract, Dataset]
 
 
-def load_experiment(project: Project) -> Experiment:
-    """Raises every problem at once."""
+def load_experiment(
+    project: Project, prompts: Mapping[str, Prompt] | None = None, cases: Cases | None = None
+) -> Experiment:
+    """Read whatever is not given. Raises every problem at once."""
     problems = Problems()
     with problems.collect():
-        lineup = load_lineup(project)
+        lineup = load_lineup(project, prompts)
     with problems.collect():
-        cases = load_cases(project)
+        cases = cases or load_cases(project)
     problems.raise_any()
+    assert cases
     return assemble(project, lineup, cases)
 
 
-def load_lineup(project: Project) -> Lineup:
-    listed, skipped = prompt_paths(project)
-    touched = [path for path in skipped if project.change and path in project.change.earlier_paths]
-    lineup = Lineup(load_variants(project, touched), [p.name for p in skipped if p not in touched])
+def load_lineup(project: Project, prompts: Mapping[str, Prompt] | None = None) -> Lineup:
+    """Each prompt on each model, and the baselines."""
+    paths, skipped = prompt_paths(project) if prompts is None else ([], [])
+    changed = project.change.earlier_paths if project.change else {}
+    paths += [path for path in skipped if path in changed and is_prompt_file(project, path)]
+    prompts = prompts or load_prompts(project, paths)
+    models: list[str | None] = [*project.settings.models] or [None]
+    variants = [Variant.of(prompt, name, m) for name, prompt in prompts.items() for m in models]
+    lineup = Lineup(variants, [path.name for path in skipped if path not in paths])
     add_champion(lineup, project)
     if project.change:
-        add_parents(lineup, project, project.change, [*listed, *touched])
+        add_parents(lineup, project, project.change, paths)
+    Problems(dict.fromkeys(_conflicts(project, lineup))).raise_any()
     return lineup
 
 
@@ -42,6 +57,25 @@ def load_cases(project: Project) -> Cases:
 
 
 def assemble(project: Project, lineup: Lineup, cases: Cases) -> Experiment:
-    experiment = Experiment(project, without_unfillable(lineup, cases[1]), *cases)
-    Problems(experiment.contradictions()).raise_any()
+    experiment = Experiment(project, lineup, *cases, project.settings.experiment.repeats)
+    drop_unfillable(experiment)
+    experiment.validate()
     return experiment
+
+
+def _conflicts(project: Project, lineup: Lineup) -> Iterator[str]:
+    for name, count in Counter(variant.id for variant in lineup.variants).items():
+        if count > 1:
+            yield f"Two variants would have the id {name}. Rename a prompt or a model."
+    for variant in lineup.variants:
+        if variant.role == "variant" and variant.model and "model_id" in variant.overrides:
+            yield (
+                f"{shown(project.prompt_directory / variant.file)}: names a model, but under "
+                "Models every prompt runs on every model. Remove `model` from it."
+            )
+    used = [project.models[variant.model] for variant in lineup.variants]
+    named = [(model.section, model.llm) for model in used] + [("Judge", project.settings.judge)]
+    for section, llm in named:
+        if llm and not (llm.address or llm.function):
+            place = f"{shown(project.config)}, {section}"
+            yield f"{place}: this provider has no address of its own. Set BaseUrl."

@@ -8,15 +8,18 @@ from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Drift, Summary
 from promptab.errors import InputError
 from promptab.inputs.project import Project
-from promptab.store.nights import night_key, pin_nights, pinned_nights
+from promptab.store.nights import night_key, pin_nights
 from promptab.store.records import exclusive, state_folder, write_whole
 from promptab.store.runs import Run, find_run, stored_runs
 
 
 def drift_tonight(
-    project: Project, summary: Summary, outcomes: Mapping[str, Outcomes], hashes: Mapping[str, str]
+    pinned: Mapping[str, Night],
+    summary: Summary,
+    outcomes: Mapping[str, Outcomes],
+    hashes: Mapping[str, str],
 ) -> list[Drift]:
-    pinned, nights = pinned_nights(project), _nights(summary, outcomes, hashes)
+    nights = _nights(summary, outcomes, hashes)
     return [
         find_drift(name, night, pinned.get(night_key(summary, name)), len(nights))
         for name, night in nights.items()

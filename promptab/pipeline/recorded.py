@@ -7,7 +7,6 @@ from promptab.decision.outcomes import Outcome, Outcomes
 from promptab.decision.summary import SincePromotion, Summary
 from promptab.pipeline.judged_cases import JudgedCases
 from promptab.pipeline.setups import model_changes, scoring_changes
-from promptab.records.case import Dataset
 from promptab.store.champion import Evidence, Promotion
 
 
@@ -15,7 +14,6 @@ def since_promotion(
     champion: Promotion,
     summary: Summary,
     outcomes: Mapping[str, Outcomes],
-    dataset: Dataset,
     judged: JudgedCases,
 ) -> SincePromotion | None:
     """Compare a ranked run with the record. None if the run left out a champion that can run."""
@@ -23,8 +21,8 @@ def since_promotion(
     evidence = Evidence.of(summary, ran_as or summary.variants[0].id)
     if ran_as:
         changes = model_changes(champion, evidence)
-    elif missing := champion.prompt.missing_variables(dataset.cases):
-        changes = [f"the cases no longer give its variable {missing[0]}"]
+    elif summary.champion_absence:
+        changes = [summary.champion_absence]
     else:
         return None
 
@@ -60,7 +58,7 @@ def since_promotion(
 
 
 def is_as_promoted(champion: Promotion, evidence: Evidence) -> bool:
-    same_text = evidence.prompt.has_the_text_of(champion.prompt)
+    same_text = evidence.prompt.content == champion.prompt.content
     return same_text and not model_changes(champion, evidence)
 
 
@@ -69,7 +67,7 @@ def _find_champion(champion: Promotion, summary: Summary) -> str | None:
     alike = [
         standing.id
         for standing in summary.variants
-        if not standing.partial and summary.prompt(standing.id).has_the_text_of(champion.prompt)
+        if not standing.partial and summary.prompt(standing.id).content == champion.prompt.content
     ]
     if summary.champion in alike:
         return summary.champion

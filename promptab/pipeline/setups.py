@@ -5,7 +5,10 @@ from typing import Any
 
 from promptab.decision.summary import Setup
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.experiment import sampling_of
+from promptab.inputs.functions import UserFunction
 from promptab.inputs.project import Project
+from promptab.inputs.settings.models import Model
 from promptab.inputs.settings.schema import Sampling
 from promptab.model.identities import is_refinement
 from promptab.model.names import plain_name
@@ -18,20 +21,43 @@ _JUDGE = "Judge."
 
 def model_settings(project: Project, variant: Variant) -> dict[str, Any]:
     """The settings of the model and the judge, less the address, which may differ in CI."""
-    llm = project.settings.llm
     judging = {_JUDGE + key: value for key, value in judge_settings(project).items()}
-    return _named(llm.provider, variant.sampling(llm.sampling)) | judging
+    model = project.models[variant.model]
+    return _named(project, model, model.sampling(variant.overrides)) | judging
 
 
 def judge_settings(project: Project) -> dict[str, Any]:
     judge = project.settings.judge
-    return _named(judge.provider, judge.sampling) if judge else {}
+    return _named(project, Model("Judge", judge), judge.sampling) if judge else {}
 
 
 def schema_hash(project: Project, variant: Variant, contract: Contract) -> str | None:
     """Hash the schema as it is sent, if it is: a model writes the properties in their order."""
-    is_sent = variant.sampling(project.settings.llm.sampling).response_format == "json_schema"
+    is_sent = sampling_of(project, variant).response_format == "json_schema"
     return digest(contract.schema) if is_sent else None
+
+
+def tools_hash(variant: Variant, contract: Contract) -> str | None:
+    """Hash the contract's tools, if they are sent. A prompt's own are part of its content."""
+    return digest(contract.tools) if contract.tools and not variant.tools else None
+
+
+def on_present_model(project: Project, evidence: Evidence) -> Variant | None:
+    """Return the evaluated prompt on the model that now stands for its own, if any does.
+
+    That is one with the same settings, whatever its name, or else the one of the same name.
+    """
+    was, entries = evidence.prompt, project.settings.models
+    for name in [*([was.model] if was.model in entries else []), *entries, None]:
+        if runs_as_recorded(project, was.on(name), evidence):
+            return was.on(name)
+    if not entries:
+        return was.on(None)
+    return was if was.model in entries else None
+
+
+def runs_as_recorded(project: Project, variant: Variant, evidence: Evidence) -> bool:
+    return not any(setting_changes(evidence.setup.settings, model_settings(project, variant)))
 
 
 def model_changes(was: Evidence, now: Evidence) -> list[str]:
@@ -43,6 +69,8 @@ def model_changes(was: Evidence, now: Evidence) -> list[str]:
     # Any other edit of the schema is a change of the contract.
     if len(schemas) > 1 and was.contract_hash == now.contract_hash:
         changes.append("the order of keys in the schema that is sent has changed")
+    if was.setup.tools_hash != now.setup.tools_hash:
+        changes.append("the tools in Contract.Tools have changed")
     return changes
 
 
@@ -69,7 +97,8 @@ def setting_changes(
 
 
 def asks_for_same_model(one: Setup, other: Setup) -> bool:
-    return all(one.settings.get(key) == other.settings.get(key) for key in ("Provider", "ModelId"))
+    keys = ("Provider", "ModelId", "Function", "Code", "Version")
+    return all(one.settings.get(key) == other.settings.get(key) for key in keys)
 
 
 def answering_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
@@ -80,5 +109,10 @@ def answering_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
         yield f"the weights of the {role} {now.model} were {was.identity} and are now {identity}"
 
 
-def _named(provider: str, sampling: Sampling) -> dict[str, Any]:
-    return {"Provider": provider, **sampling.model_dump(by_alias=True, exclude_none=True)}
+def _named(project: Project, model: Model, sampling: Sampling) -> dict[str, Any]:
+    llm = model.llm
+    if not llm.function:
+        return {"Provider": llm.provider, **sampling.model_dump(by_alias=True, exclude_none=True)}
+    code = UserFunction(project, llm.function, f"{model.section}.Function").code_hash
+    version = {"Version": llm.version} if llm.version else {}
+    return {"Provider": "function", "Function": llm.function, "Code": code, **version}

@@ -17,7 +17,8 @@ from promptab.errors import InputError, Refused
 from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.project import Project
-from promptab.inputs.prompts.variants import read_variant
+from promptab.inputs.prompts.files import read_prompt
+from promptab.inputs.prompts.rendering import awaits_answer
 from promptab.pipeline.judged_cases import case_hashes, dropped_sentence, judged_cases
 from promptab.pipeline.recorded import is_as_promoted, since_promotion
 from promptab.promotion.recheck import recheck
@@ -60,7 +61,7 @@ def promote(project: Project, run: Run, variant_id: str | None, overrides: Overr
         if champion and (champion.run_id, champion.prompt) == (run.id, evidence.prompt):
             return champion
         promotion = _justified(project, run, evidence, champion, overrides)
-        recheck(project.config, run, standing.id)
+        recheck(project, run, standing.id)
         write_champions(record.extended(promotion), project.config)
     return promotion
 
@@ -69,8 +70,11 @@ def _eligible(project: Project, run: Run, variant_id: str | None) -> Standing:
     summary = run.summary
     if summary.mode == "mock":
         raise Refused(f"{run.id} ran on the mock, which is no evidence. Run on a real model.")
-    if summary.provider == "function":
-        raise Refused(f"{run.id} ran on a function, which `verify` cannot check. Run on a model.")
+    if not summary.is_on_model:
+        raise Refused(
+            f"{run.id} ran on a function that `verify` cannot check. Name it in the settings, as "
+            "Llm.Function."
+        )
     if summary.winner is None:
         raise Refused(f"{run.id} is incomplete. Run again; only what is missing is sent.")
     ids = [standing.id for standing in summary.variants if standing.role == "variant"]
@@ -101,8 +105,8 @@ def _current_evidence(project: Project, run: Run, variant_id: str) -> Evidence:
 def _as_recorded(project: Project, evaluated: Variant) -> Variant:
     """Return the prompt with its notes as they are now, and a path that holds in any clone."""
     path = prompt_path(project, evaluated)
-    read = read_variant(project, path)
-    prompt = read if read.asks_the_same_as(evaluated, project.settings.llm.sampling) else evaluated
+    read = Variant.of(read_prompt(project, path), evaluated.prompt_id, evaluated.model)
+    prompt = read if read.fingerprint == evaluated.fingerprint else evaluated
     file = Path(os.path.relpath(path, project.prompt_directory)).as_posix()
     return prompt.model_copy(update={"file": file})
 
@@ -118,7 +122,7 @@ def _justified(
     dropped: dict[str, Fate] = {}
     if champion:
         judged = judged_cases(champion, contract, dataset)
-        since = since_promotion(champion, run.summary, outcomes, dataset, judged)
+        since = since_promotion(champion, run.summary, outcomes, judged)
         ground, dropped = _ground(run, evidence, outcomes, champion, since), judged.dropped
         if ground.basis == "forced" and not overrides.force:
             objections.append(_not_shown_better(name, ground.comparison, since))
@@ -145,6 +149,8 @@ def _justified(
         prompt_hash=evidence.prompt.hash,
         pass_rate=run.summary.standing(name).pass_rate,
         forbidden_found=said,
+        needs_message=all(map(awaits_answer, dataset.cases)),
+        message_column=project.settings.experiment.message_column,
         excluded_cases=run.summary.excluded_cases,
         dropped_cases=dropped,
         outcomes={

@@ -2,19 +2,20 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from promptab.errors import Refused, Unanswered
-from promptab.inputs.experiment import Experiment, Lineup
-from promptab.inputs.project import Project, open_project
+from promptab.inputs.experiment import Experiment
+from promptab.inputs.project import Project
 from promptab.model.cache import CACHE_FILE, Cache
-from promptab.pipeline.evaluation import Evaluation, Options
-from promptab.pipeline.loading import load_cases
-from promptab.pipeline.ranking import describe
+from promptab.pipeline.evaluation import Options
+from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.plan import plan
+from promptab.pipeline.runner import Runner
 from promptab.pipeline.setups import answering_changes
-from promptab.records.case import Dataset
+from promptab.pipeline.stages import evaluate, score, send
+from promptab.records.call import grouped
 from promptab.store.runs import Run
 from promptab.text import listing
 
@@ -22,29 +23,31 @@ from promptab.text import listing
 CASES_ASKED_AGAIN = 16
 
 
-def recheck(config: Path, run: Run, challenger: str) -> None:
+def recheck(project: Project, run: Run, challenger: str) -> None:
     """Refuse unless the cached answers that favour the challenger still hold.
 
     Those are its own passes, and the champion's failures.
     """
-    expected = {run.summary.champion: False, challenger: True}
-    for name, passed in expected.items():
-        if name and (ids := _sample(run, name, passed)):
-            changes = list(_changes(open_project(config, live=True), run, name, ids, passed))
-            if changes:
-                raise Refused(
-                    f"{run.id} rests on cached answers that no longer hold: {'; '.join(changes)}. "
-                    "The model has changed, or it varies. Promote a run made with --fresh."
-                )
+    for name, passed in {run.summary.champion: False, challenger: True}.items():
+        if not (name and (ids := _sample(run, name, passed))):
+            continue
+        experiment, variant = load_experiment(project), run.summary.prompt(name)
+        if changes := list(_changes(experiment.narrowed([variant], ids, repeats=1), run, passed)):
+            _forget(experiment)
+            raise Refused(
+                f"{run.id} rests on cached answers that no longer hold: {'; '.join(changes)}. "
+                "The model has changed, or it varies, so they were dropped. Run again, and promote "
+                "that run."
+            )
 
 
-def _sample(run: Run, name: str, passed: bool) -> list[str]:
+def _sample(run: Run, name: str, passed: bool) -> set[str]:
     """Some cases with this outcome in every repeat, whose answers or verdicts were cached."""
     summary = run.summary
     judge, verdicts = summary.judge, summary.judge_calls
     is_judge_in_doubt = judge and not judge.is_exact and verdicts and verdicts.cached
     if summary.setups[name].is_exact and not is_judge_in_doubt:
-        return []
+        return set()
     doubted, otherwise = set(), set()
     for row in run.rows("results", "variant_id", "case_id", "passed", "cached"):
         if row["variant_id"] == name and row["passed"] != passed:
@@ -52,28 +55,32 @@ def _sample(run: Run, name: str, passed: bool) -> list[str]:
         elif row["variant_id"] == name and (row["cached"] or is_judge_in_doubt):
             doubted.add(row["case_id"])
     ids = sorted(doubted - otherwise)
-    return random.Random(run.id).sample(ids, min(len(ids), CASES_ASKED_AGAIN))
+    return set(random.Random(run.id).sample(ids, min(len(ids), CASES_ASKED_AGAIN)))
 
 
-def _changes(project: Project, run: Run, name: str, ids: list[str], passed: bool) -> Iterator[str]:
-    contract, dataset = load_cases(project)
-    once = project.settings.experiment.model_copy(update={"repeats": 1})
-    project = replace(project, settings=project.settings.model_copy(update={"experiment": once}))
-    cases = Dataset([case for case in dataset.cases if case.id in ids], [])
-    experiment = Experiment(project, Lineup([run.summary.prompt(name)]), contract, cases)
+def _changes(sample: Experiment, run: Run, passed: bool) -> Iterator[str]:
+    name = sample.lineup.variants[0].id
     # These answers are kept apart, since the cache must not hold two models' under one name.
     with TemporaryDirectory() as folder:
         options = Options(open_cache=lambda: Cache(Path(folder) / CACHE_FILE))
-        with Evaluation(experiment, options) as evaluation:
-            evaluation.collect(evaluation.ask_until_outage)
-            evaluation.score()
-    if evaluation.failure:
+        with Runner(sample, options) as runner:
+            again = evaluate(sample, runner)
+    if again.failure:
         raise Unanswered(
             f"{run.id} rests on cached answers from a model whose weights cannot be identified, "
-            f"so a few must be asked again. {evaluation.failure}"
+            f"so a few must be asked again. {again.failure}"
         )
-    yield from answering_changes(
-        "model", run.summary.setups[name], describe(evaluation).setups[name]
-    )
-    if flipped := [c.case.id for c in evaluation.calls if c.score and c.score.passed != passed]:
+    yield from answering_changes("model", run.summary.setups[name], again.setups[name])
+    if flipped := [r.case.id for r in again.results if r.score and r.score.passed != passed]:
         yield f"asked again, {name} {'fails' if passed else 'passes'} {listing(flipped)}"
+
+
+def _forget(experiment: Experiment) -> None:
+    """Drop the experiment's answers and verdicts from each model whose weights are unknown."""
+    with Runner(experiment, Options(offline=True)) as runner:
+        stored = plan(experiment, runner)
+        score(send(stored, runner), runner)
+        if runner.judge:
+            runner.judge.session.forget_unidentified(runner.judge.requests)
+        for calls in grouped(stored.calls, lambda call: call.variant.model).values():
+            runner.session(calls[0].variant).forget_unidentified(call.request for call in calls)

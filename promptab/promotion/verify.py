@@ -2,36 +2,29 @@
 
 from collections.abc import Iterator
 from itertools import takewhile
-from pathlib import Path
 
 from promptab.decision.summary import Setup, Summary
 from promptab.errors import InputError
 from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.files import shown
-from promptab.inputs.project import Project, open_project
-from promptab.inputs.prompts.variants import read_variant
+from promptab.inputs.project import Project
+from promptab.inputs.prompts.files import read_prompt
 from promptab.model.identities import is_refinement
 from promptab.pipeline.setups import (
     answering_changes,
     asks_for_same_model,
     model_changes,
     model_settings,
+    on_present_model,
     schema_hash,
     scoring_changes,
+    tools_hash,
 )
 from promptab.promotion.record import prompt_path, refusal, require_champion, sound_record
+from promptab.records.variant import Variant
 from promptab.store.champion import Evidence, Promotion
 from promptab.store.runs import stored_runs
-
-_NEVER_CALLED = {"BaseUrl": "http://127.0.0.1", "ApiKey": "unused"}
-
-
-def open_without_server(config: Path | None) -> Project:
-    """Open a project with its model settings, needing no address or key, which CI may lack."""
-    has_judge = open_project(config, live=False).settings.judge is not None
-    sections = ["Llm", "Judge"] if has_judge else ["Llm"]
-    return open_project(config, live=True, overrides=dict.fromkeys(sections, _NEVER_CALLED))
 
 
 def verify(project: Project) -> Promotion:
@@ -52,19 +45,25 @@ def changes_since(project: Project, evidence: Evidence) -> Iterator[str]:
 
 
 def _changed_files(project: Project, was: Evidence) -> Iterator[str]:
-    path, prompt = prompt_path(project, was.prompt), was.prompt
+    path = prompt_path(project, was.prompt)
     try:
-        prompt = read_variant(project, path)
+        placed = on_present_model(project, was)
+        if placed is None:
+            yield f"the model of {was.prompt.id} is no longer in the settings"
+            return
+        prompt = Variant.of(read_prompt(project, path), placed.prompt_id, placed.model)
+        setup: dict[str, object] = {"settings": model_settings(project, prompt)}
     except InputError as error:
         yield f"the prompt cannot be read: {error}"
-    if not prompt.has_the_text_of(was.prompt):
+        return
+    if prompt.content != was.prompt.content:
         yield f"the prompt {shown(path)} has changed"
 
-    setup: dict[str, object] = {"settings": model_settings(project, prompt)}
     scoring: dict[str, object] = {}
     try:
         contract = load_contract(project)
         setup["schema_hash"] = schema_hash(project, prompt, contract)
+        setup["tools_hash"] = tools_hash(prompt, contract)
         scoring = {"contract_hash": contract.hash, "check_modules": contract.check_modules}
         if load_dataset(project, contract).hash != was.dataset_hash:
             yield f"the cases in {shown(project.dataset_path)} have changed"
@@ -82,7 +81,9 @@ def _changed_models(project: Project, evidence: Evidence) -> Iterator[str]:
         judges = [summary.judge] if summary.judge else []
         answered = {"model": list(summary.setups.values()), "judge": judges}
         for role, was in list(unseen.items()):
-            now = next((s for s in answered[role] if asks_for_same_model(was, s)), None)
+            alike = [setup for setup in answered[role] if asks_for_same_model(was, setup)]
+            # Two servers may have models of one name, and one of them is then the champion's.
+            now = min(alike, key=lambda s: any(answering_changes(role, was, s)), default=None)
             # An incomplete run may have had no answer, so only other weights are news.
             if now and (summary.winner or _have_other_weights(was, now)):
                 del unseen[role]

@@ -1,14 +1,18 @@
-"""One row of a run: a variant, a case and a repeat, with what came of it."""
+"""One row of a run: a variant, a case and a repeat, and what came of it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from promptab.records.answer import Answer
 from promptab.records.case import Case
 from promptab.records.request import Request
 from promptab.records.score import Score
 from promptab.records.variant import Variant
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 
 @dataclass(slots=True)
@@ -17,15 +21,20 @@ class Call:
     case: Case
     repeat: int
     request: Request
-    answer: Answer | None = None
-    is_cached: bool = False
+
+
+@dataclass(slots=True)
+class Result(Call):
+    answer: Answer | None
+    is_cached: bool
+    # None without an answer, or without a verdict that a check needs.
+    score: Score | None
     # None where there is no judge, or its price or its token counts are unknown.
-    judge_cost: float | None = None
-    score: Score | None = None
+    judge_cost: float | None
 
 
-def grouped(calls: Iterable[Call], key: Callable[[Call], str]) -> dict[str, list[Call]]:
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
-    for call in calls:
-        groups[key(call)].append(call)
+    for item in items:
+        groups[key(item)].append(item)
     return groups

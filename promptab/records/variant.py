@@ -1,65 +1,44 @@
 """A prompt on a model."""
 
-import re
-from collections.abc import Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
-from pydantic import BaseModel
-
-from promptab.records.case import Case
-from promptab.text import digest, squash
-
-Sampling = TypeVar("Sampling", bound=BaseModel)
-PLACEHOLDER = re.compile(r"\{\{( *\w[^{}\n]*)\}\}")
+from promptab.records.prompt import Prompt
 
 
-# Unknown keys are kept, since the promotion record seals those that a later release wrote.
-class Variant(BaseModel, frozen=True, extra="allow"):
+class Variant(Prompt, frozen=True):
+    # `<prompt>`, then `+<model>` under `Models`, then `@<origin>` for a baseline.
     id: str
     role: Literal["variant", "baseline"] = "variant"
-    file: str
-    header: str = ""
-    text: str
-    owner: str | None = None
-    date: str | None = None
-    notes: str | None = None
-    variables: tuple[str, ...] = ()
-    overrides: dict[str, Any] = {}
+    # An entry of `Models`, or None for `Llm`.
+    model: str | None = None
+
+    @staticmethod
+    def of(prompt: Prompt, prompt_id: str, model: str | None) -> "Variant":
+        name = f"{prompt_id}+{model}" if model else prompt_id
+        return Variant.model_validate(
+            {**dict(prompt), "id": name, "role": "variant", "model": model}
+        )
+
+    @property
+    def prompt_id(self) -> str:
+        """The id without the model."""
+        before, plus, after = self.id.rpartition(f"+{self.model}")
+        return before + after if self.model and plus else self.id
 
     @property
     def name(self) -> str:
-        stem, at, origin = self.id.partition("@")
-        return " ".join(word[:1].upper() + word[1:] for word in stem.split("_")) + at + origin
+        stem, at, origin = self.prompt_id.partition("@")
+        words = " ".join(word[:1].upper() + word[1:] for word in stem.split("_"))
+        return words + (f" on {self.model}" if self.model else "") + at + origin
 
     @property
-    def hash(self) -> str:
-        return digest(self.text)
+    def fingerprint(self) -> list[Any]:
+        """Equal for two variants that make the same requests under any settings."""
+        model = [self.model] if self.model else []
+        return [*self.content, sorted(self.overrides.items()), *model]
 
-    @property
-    def source(self) -> str:
-        return f"{self.header}{self.text}\n"
-
-    def sampling(self, defaults: Sampling) -> Sampling:
-        return defaults.model_copy(update=self.overrides)
-
-    def has_the_text_of(self, other: "Variant") -> bool:
-        return (self.text, set(self.variables)) == (other.text, set(other.variables))
-
-    def asks_the_same_as(self, other: "Variant", defaults: Sampling) -> bool:
-        return self.has_the_text_of(other) and self.sampling(defaults) == other.sampling(defaults)
-
-    def missing_variables(self, cases: Sequence[Case]) -> list[str]:
-        """The variables for which some case has no value."""
-        return [name for name in self.variables if any(squash(name) not in c.values for c in cases)]
+    def on(self, model: str | None) -> "Variant":
+        return Variant.of(self, self.prompt_id, model)
 
     def as_baseline(self, name: str) -> "Variant":
         return self.model_copy(update={"id": name, "role": "baseline"})
-
-    def system_message(self, case: Case) -> str:
-        if not self.variables:
-            return self.text
-        values = case.values
-        if case.sources and values["sources"] is case.sources:
-            values["sources"] = "\n\n".join(f"[{n}] {text}" for n, text in case.sources.items())
-        declared = {squash(name): values[squash(name)] for name in self.variables}
-        return PLACEHOLDER.sub(lambda found: declared.get(squash(found[1]), found[0]), self.text)

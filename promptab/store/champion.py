@@ -75,6 +75,9 @@ class Promotion(Evidence, _Entry, extra="allow"):
     prompt_hash: str
     pass_rate: float
     forbidden_found: dict[str, list[str]]
+    # Whether every case had a message, and the name that their file gives it.
+    needs_message: bool = True
+    message_column: str | None = None
     excluded_cases: list[str] = []
     # Of the cases that the champion before it was judged on.
     dropped_cases: dict[str, Fate] = {}

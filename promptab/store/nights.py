@@ -20,10 +20,8 @@ class _Pins(Record):
 
 
 def night_key(summary: Summary, variant_id: str) -> str:
-    """Not the model: a change of model is what a night should catch."""
-    prompt = summary.prompt(variant_id)
-    asked = [prompt.hash, sorted(prompt.variables), sorted(prompt.overrides.items())]
-    return digest([*asked, summary.contract_hash, summary.mode])
+    """With the name in `Models`, but not the model behind it, whose change a night should catch."""
+    return digest([*summary.prompt(variant_id).fingerprint, summary.contract_hash, summary.mode])
 
 
 def pinned_nights(project: Project) -> dict[str, Night]:

@@ -15,7 +15,7 @@ from promptab.decision.summary import Comparison, Standing, Summary
 from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project
-from promptab.records.call import Call
+from promptab.records.call import Result
 from promptab.records.case import Dataset
 from promptab.store.checksums import CHECKSUMS, matches_checksum, write_checksums
 from promptab.store.records import read_record, state_folder, write_record
@@ -148,7 +148,7 @@ def new_run_id(started_at: datetime) -> str:
     return f"{started_at:%Y%m%d-%H%M%S}-{started_at.microsecond // 1000:03}{secrets.token_hex(2)}"
 
 
-def save_run(project: Project, summary: Summary, calls: Sequence[Call], dataset: Dataset) -> Run:
+def save_run(project: Project, summary: Summary, calls: Sequence[Result], dataset: Dataset) -> Run:
     from promptab.store.tables import write_tables
 
     run = Run(state_folder(project, "runs", project.name) / summary.run_id, summary)

@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from promptab.decision.summary import Summary
 from promptab.inputs.files import MEGABYTE
-from promptab.records.call import Call
+from promptab.records.call import Result
 from promptab.records.case import Dataset
 from promptab.records.check_result import CheckResult, Kind
 from promptab.text import storable
@@ -93,7 +93,7 @@ _CASES = {
 _DETAILS = ("history", "variables", "sources", "required_citations", "tools", "other")
 
 
-def write_tables(folder: Path, summary: Summary, calls: Sequence[Call], dataset: Dataset) -> None:
+def write_tables(folder: Path, summary: Summary, calls: Sequence[Result], dataset: Dataset) -> None:
     expected = _each("expected", summary.fields, TEXT)
     scores = _each("score", summary.rubrics, NUMBER)
     compared = _each("answer", summary.fields, TEXT) | _each("correct", summary.fields, FLAG)
@@ -171,13 +171,13 @@ def _text_column(value: str | Sequence[str]) -> Any:
     return pa.Array.from_buffers(TEXTS, 1, [None, bounds], children=[texts])
 
 
-def _results(calls: Sequence[Call], summary: Summary) -> Iterator[Row]:
+def _results(calls: Sequence[Result], summary: Summary) -> Iterator[Row]:
     # Many answers have the very same check results.
     score_columns = lru_cache(maxsize=1024)(_score_columns)
     return (_result(call, summary, score_columns) for call in calls)
 
 
-def _result(call: Call, summary: Summary, score_columns: Callable[..., Row]) -> Row:
+def _result(call: Result, summary: Summary, score_columns: Callable[..., Row]) -> Row:
     row: Row = {
         "run_id": summary.run_id,
         "variant_id": call.variant.id,

@@ -10,9 +10,11 @@ from promptab.errors import InputError, Problems
 from promptab.inputs.contract.checks import OwnCheck, load_check
 from promptab.inputs.contract.rubrics import Rubric, read_rubric
 from promptab.inputs.contract.shapes import Shape
-from promptab.inputs.documents import parse_json
+from promptab.inputs.documents import parse_json, parse_yaml
 from promptab.inputs.files import shown
+from promptab.inputs.messages import read_tools
 from promptab.inputs.project import Project
+from promptab.records.case import Tool
 from promptab.text import digest, excerpt, fold_label, squash, suggestion
 
 
@@ -35,11 +37,13 @@ class Contract:
         is_plain_text: bool = False,
         rubrics: Sequence[Rubric] = (),
         checks: Sequence[OwnCheck] = (),
+        tools: Sequence[Tool] = (),
     ) -> None:
         self.schema = schema
         self.is_plain_text = is_plain_text
         self.rubrics = rubrics
         self.checks = checks
+        self.tools = tools
         # The hash of each project module that the checks import, by its path from the root.
         self.check_modules = dict(sorted(item for c in checks for item in c.modules.items()))
         self.validator = jsonschema_rs.validator_for(schema, offline=True)
@@ -109,6 +113,7 @@ def load_contract(project: Project) -> Contract:
             is_plain_text=wanted.format == "text",
             rubrics=rubrics,
             checks=checks,
+            tools=_read_tools(project, wanted.tools) if wanted.tools else (),
         )
         problems.extend(_contradictions(contract))
     problems.raise_any()
@@ -129,6 +134,16 @@ def _schema_and_text_field(project: Project) -> tuple[dict[str, Any], str | None
     if schema is None:
         return TRIAGE_SCHEMA, wanted.text_field or "suggestedReply"
     return schema, wanted.text_field
+
+
+def _read_tools(project: Project, written: str) -> tuple[Tool, ...]:
+    path = project.path(written)
+    parse = parse_json if path.suffix.lower() == ".json" else parse_yaml
+    document = parse(project.files.read_text(path), shown(path))
+    try:
+        return read_tools(document.get("tools") if isinstance(document, dict) else document)
+    except ValueError as error:
+        raise InputError(f"{shown(path)}: {error}.") from None
 
 
 def _read_schema(project: Project, written: str) -> dict[str, Any]:

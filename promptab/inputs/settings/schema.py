@@ -2,15 +2,19 @@
 
 import os
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from promptab.inputs.settings.addresses import is_secure_within, is_web_address
 from promptab.inputs.settings.providers import PROVIDERS, ProviderInfo
-from promptab.inputs.settings.sections import Count, Number, Positive, Rate, Section, Texts
+from promptab.inputs.settings.sections import Count, Number, Positive, Rate, Section, Stops, Texts
 from promptab.text import squash, suggestion
+
+_OWN_KEYS = {"messages", "model", "tools", "stream", "n"}
+_HEADER_NAME = re.compile(r"(?!(?i:host|content-length|transfer-encoding)$)[A-Za-z0-9_.-]+")
+_MODEL_NAME = re.compile(r"[\w.:-]{1,60}")
 
 
 class ExperimentSettings(Section):
@@ -18,7 +22,7 @@ class ExperimentSettings(Section):
     dataset_path: str | None = Field(None, description="The file of cases.")
     prompt_directory: str = Field("prompts", description="The folder of prompts.")
     prompt_files: Texts | None = Field(
-        None, description="The prompts to run. Left out: every `.txt` and `.md` but a README."
+        None, description="The prompts to run. Left out: every prompt file in the folder."
     )
     repeats: Count = Field(1, le=100, description="Calls per variant and case.")
     columns: dict[str, str] = Field({}, description="Our column names, mapped to the file's.")
@@ -29,6 +33,11 @@ class ExperimentSettings(Section):
     race_seed: int = Field(0, description="Decides the order of cases under `--race`.")
     state_directory: str = Field(".promptab", description="Where the cache and the runs are kept.")
 
+    @property
+    def message_column(self) -> str | None:
+        """The name that the cases' file gives to UserMessage."""
+        return next((v for key, v in self.columns.items() if squash(key) == "usermessage"), None)
+
 
 class ContractSettings(Section):
     format: Literal["json", "text"] = Field("json", description="`text` for a bare label or prose.")
@@ -36,6 +45,7 @@ class ContractSettings(Section):
         None, alias="Schema", description="A JSON Schema file. Left out: the triage contract."
     )
     text_field: str | None = Field(None, description="The field in which keywords are sought.")
+    tools: str | None = Field(None, description="A JSON or YAML file of tools for the model.")
     rubrics: Texts = Field((), description="Rubric files.")
     checks: Texts = Field((), description="Your own checks, each as `file.py:function`.")
 
@@ -54,6 +64,17 @@ class Sampling(Section):
     response_format: Literal["none", "json_object", "json_schema"] = Field(
         "none", description="Ask the server to hold answers to JSON, or to the contract."
     )
+    stop: Stops | None = Field(None, description="Texts that end an answer. Sent as `stop`.")
+    extra_body: dict[str, Any] | None = Field(
+        None, description="More keys for the request's body, such as `top_k`."
+    )
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_the_request_alone(cls, body: dict[str, Any] | None) -> dict[str, Any] | None:
+        for key in _OWN_KEYS & set(body or ()):
+            raise ValueError(f"cannot hold {key}, which promptab sets or relies on. Remove it")
+        return body or None
 
 
 class Price(Section):
@@ -65,6 +86,15 @@ class Llm(Sampling):
     provider: str = Field("lmstudio", description=f"One of {', '.join(PROVIDERS)}.")
     base_url: str | None = Field(None, description="Left out: the provider's own address.")
     api_key: SecretStr | None = Field(None, description="Left out: the provider's key variable.")
+    headers: dict[str, SecretStr] = Field(
+        {}, description="More HTTP headers. Secret, like the key."
+    )
+    function: str | None = Field(
+        None, description="Your own function in place of a server, as `file.py:function`."
+    )
+    version: str | None = Field(
+        None, description="Of what is behind `Function`. Without it, no answer is reused."
+    )
     served_as: str | None = Field(
         None, description="The model that answers to `ModelId`, where the names differ."
     )
@@ -72,6 +102,18 @@ class Llm(Sampling):
     outage_seconds: Number = Field(60, description="How long a failing server is waited for.")
     max_concurrency: Count = Field(256, le=1000, description="A ceiling on calls in flight.")
     prices: dict[str, Price] = Field({}, description="`Input` and `Output` prices by model id.")
+
+    # False where the provider's key variable may be meant for another server.
+    _reads_key_variable: bool = PrivateAttr(True)
+
+    @field_validator("headers")
+    @classmethod
+    def _valid_headers(cls, headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+        for name, secret in headers.items():
+            value = secret.get_secret_value()
+            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+                raise ValueError('should be names and plain values, like {"X-Team": "search"}')
+        return headers
 
     @field_validator("provider")
     @classmethod
@@ -95,8 +137,8 @@ class Llm(Sampling):
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
-        if not (self.base_url or self.server.base_url):
-            raise ValueError("this provider has no address of its own. Set BaseUrl")
+        if self.function and self.base_url:
+            raise ValueError("names both a Function and a BaseUrl. Keep one")
         if not (self.key.isascii() and self.key.isprintable()):
             raise ValueError("the API key holds a character that no key has. Copy it again")
         return self
@@ -108,13 +150,14 @@ class Llm(Sampling):
     @property
     def address(self) -> str:
         url = self.base_url or self.server.base_url or ""
-        return url if urlsplit(url).path else url + self.server.path
+        return url if urlsplit(url).path or not url else url + self.server.path
 
     @property
     def key(self) -> str:
         if self.api_key:
             return self.api_key.get_secret_value().strip()
-        if self.server.key_domain and not is_secure_within(self.address, self.server.key_domain):
+        domain = self.server.key_domain
+        if not (is_secure_within(self.address, domain) if domain else self._reads_key_variable):
             return ""
         return os.environ.get(self.server.key_variable or "", "").strip()
 
@@ -166,7 +209,19 @@ class Settings(Section):
     experiment: ExperimentSettings = Field(default_factory=ExperimentSettings)
     contract: ContractSettings = Field(default_factory=ContractSettings)
     llm: Llm = Field(default_factory=Llm)
+    models: dict[str, Llm] = {}
     judge: Llm | None = None
     gate: Gate = Field(default_factory=Gate)
     budget: Budget = Field(default_factory=Budget)
     prefect: PrefectSettings = Field(default_factory=PrefectSettings)
+
+    @field_validator("models")
+    @classmethod
+    def _plain_names(cls, models: dict[str, Llm]) -> dict[str, Llm]:
+        if not all(map(_MODEL_NAME.fullmatch, models)):
+            raise ValueError(
+                "a name may hold only letters, digits and . : _ -, up to 60. Rename it"
+            )
+        if len({name.casefold() for name in models}) < len(models):
+            raise ValueError("two names differ only in letter case. Rename one")
+        return models

@@ -4,7 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 from pydantic.alias_generators import to_pascal
 
 from promptab.errors import Problems
@@ -21,12 +28,21 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _as_stops(value: object) -> object:
+    """One text is a list of one, unless it is a list in JSON, as a variable would give it."""
+    parsed = _json_or_text(value) if isinstance(value, str) and value.startswith('["') else value
+    return [parsed] if isinstance(parsed, str) else parsed
+
+
 # Bounds stand before the validator, or the editors' schema would not state them.
 Number = Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)]
 Positive = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
 Rate = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_boolean)]
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(as_list)]
+# A line break or a space may be just what ends an answer.
+_Verbatim = Annotated[str, StringConstraints(strip_whitespace=False, min_length=1)]
+Stops = Annotated[list[_Verbatim], BeforeValidator(_as_stops)]
 
 
 class Section(BaseModel):

@@ -23,6 +23,7 @@ ANSWERS_PER_YIELD = 64
 
 class Mock(Backend):
     endpoint = "mock"
+    kind = "mock"
 
     def __init__(self, contract: Contract) -> None:
         self._contract = contract

@@ -118,6 +118,7 @@ class Provider:
             "top_p": sampling.top_p,
             "seed": sampling.seed,
             self.max_tokens_name: sampling.max_tokens,
+            "stop": sampling.stop,
             "reasoning_effort": effort,
             "response_format": self._response_format(sampling.response_format, schema),
         }

@@ -1,0 +1,114 @@
+"""The stages from a plan to a stored run, which `run_direct` and the flow call in order."""
+
+from collections.abc import Iterable
+
+from promptab.decision.summary import Calls, Setup, Summary
+from promptab.inputs.experiment import Experiment
+from promptab.model.session import Session
+from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.nights import pin_first_nights
+from promptab.pipeline.plan import Plan, plan
+from promptab.pipeline.runner import Invoke, Runner
+from promptab.pipeline.setups import judge_settings, model_settings, schema_hash, tools_hash
+from promptab.pipeline.summarize import summarize
+from promptab.records.request import Target
+from promptab.store.champion import read_champions
+from promptab.store.nights import pinned_nights
+from promptab.store.runs import Run, new_run_id, save_run
+
+
+def run_direct(runner: Runner) -> Run:
+    """Run the runner's own experiment without Prefect, and store it."""
+    evaluation = evaluate(runner.experiment, runner)
+    return store(evaluation, rank(evaluation))
+
+
+def evaluate(experiment: Experiment, runner: Runner) -> Evaluation:
+    """Get an experiment answered and scored. Only the answers are stored."""
+    return score(send(plan(experiment, runner), runner), runner)
+
+
+def send(planned: Plan, runner: Runner, invoke: Invoke | None = None) -> Plan:
+    """Return the plan as it was carried out, which a race may have made smaller."""
+    runner.expect(planned.calls)
+    if runner.options.race:
+        from promptab.pipeline.race import race
+
+        planned = race(planned, runner, invoke)
+    if not runner.failure:
+        runner.send(planned.calls, invoke)
+    return planned
+
+
+def score(planned: Plan, runner: Runner) -> Evaluation:
+    experiment, project = planned.experiment, planned.experiment.project
+    results = list(runner.results(planned.calls))
+    runner.note_gaps(planned.calls)
+    variants, judge = experiment.lineup.variants, runner.judge
+    sessions = {variant.model: runner.session(variant) for variant in variants}.values()
+    asked = [target.model.name for target in planned.targets.values()]
+    sent = sum(not result.is_cached for result in results if result.answer)
+    return Evaluation(
+        experiment=experiment,
+        trigger=runner.options.trigger,
+        run_id=new_run_id(runner.started_at),
+        started_at=runner.started_at,
+        seconds=runner.seconds,
+        results=results,
+        setups={
+            variant.id: _setup(
+                runner.session(variant),
+                target,
+                settings=model_settings(project, variant),
+                schema_hash=schema_hash(project, variant, experiment.contract),
+                tools_hash=tools_hash(variant, experiment.contract),
+                parameters=target.options,
+            )
+            for variant in variants
+            if (target := planned.targets.get(variant.id))
+        },
+        judge=_setup(judge.session, judge.target, settings=judge_settings(project))
+        if judge and judge.target
+        else None,
+        providers=_distinct(session.provider for session in sessions),
+        models=_distinct(
+            asked or (session.model.llm.model_id or "unknown" for session in sessions)
+        ),
+        endpoints=_distinct(session.backend.endpoint for session in sessions),
+        calls=Calls(sent=sent, cached=sum(result.is_cached for result in results)),
+        judge_calls=_judge_calls(judge.session) if judge else None,
+        failure=str(runner.failure) if runner.failure else None,
+        remarks=[r for s in [*sessions, *([judge.session] if judge else [])] for r in s.remarks],
+    )
+
+
+def rank(evaluation: Evaluation) -> Summary:
+    """Summarize it against the project's champion and, for a nightly, its baseline nights."""
+    project = evaluation.experiment.project
+    nights = pinned_nights(project) if evaluation.trigger == "nightly" else {}
+    return summarize(evaluation, read_champions(project.files, project.config).champion, nights)
+
+
+def store(evaluation: Evaluation, summary: Summary) -> Run:
+    experiment = evaluation.experiment
+    run = save_run(experiment.project, summary, evaluation.results, experiment.dataset)
+    pin_first_nights(experiment.project, run)
+    return run
+
+
+def _setup(session: Session, target: Target, **known: object) -> Setup:
+    model = target.model
+    seen = {
+        "model": session.answering(model),
+        "identity": model.identity,
+        "is_exact": model.is_exact,
+    }
+    return Setup.model_validate(seen | known)
+
+
+def _judge_calls(session: Session) -> Calls:
+    return Calls(sent=len(session.sent), cached=len(session.answers) - len(session.sent))
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
