@@ -30,8 +30,9 @@ def passed(run):
 
 
 def test_the_exported_names():
-    names = "Application Champion PromptabError Run champion evaluate evaluate_async load_champion load_run load_runs"
-    assert promptab.__all__ == names.split()
+    classes = "Application Champion PromptabError Run"
+    functions = "champion evaluate evaluate_async load_champion load_run load_runs"
+    assert promptab.__all__ == f"{classes} {functions}".split()
     for name in promptab.__all__:
         assert name in dir(promptab)
         assert getattr(promptab, name).__name__ == name

@@ -80,7 +80,7 @@ def measure(
         field_accuracy=_named(credit, "field", experiment.contract.fields),
         keyword_coverage=credit["keywords", ""],
         safety_pass_rate=(len(outcomes) - len(unsafe)) / len(outcomes),
-        rubric_scores=_named(credit, "rubric", experiment.contract.rubric_names),
+        rubric_scores=_named(credit, "rubric", experiment.score_names),
         average_latency_ms=fmean(latencies),
         unqueued_latency_ms=fmean(unqueued or latencies),
         p50_latency_ms=_percentile(latencies, 0.5),

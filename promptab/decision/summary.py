@@ -159,6 +159,10 @@ class Setup(Record, extra="allow"):
 class Calls(Record):
     sent: int = 0
     cached: int = 0
+    # Of a judge or an embedding model, cached calls included. None if unknown.
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    cost: float | None = None
 
 
 class GateVerdict(Record):

@@ -12,6 +12,7 @@ from promptab.inputs.project import Project
 from promptab.inputs.prompts.validation import render_all
 from promptab.inputs.settings.schema import Sampling
 from promptab.records.case import Dataset, Message
+from promptab.records.check_result import CRITERIA, TOOL_CALLS
 from promptab.records.variant import Variant
 from promptab.text import counted, digest, listing, suggestion
 
@@ -84,6 +85,14 @@ class Experiment:
         return [name for name in self.contract.fields if any(name in c.labels for c in cases)]
 
     @cached_property
+    def score_names(self) -> list[str]:
+        """All that gives an answer a named score: rubrics, own checks, tool calls and criteria."""
+        cases = self.dataset.cases
+        calls = [TOOL_CALLS] * any(case.expected_tool_calls is not None for case in cases)
+        criteria = [CRITERIA] * any(case.other and case.column("Criteria") for case in cases)
+        return [*self.contract.rubric_names, *calls, *criteria]
+
+    @cached_property
     def idle_rubrics(self) -> list[str]:
         """The rubrics that grade no case."""
         cases = self.dataset.cases
@@ -109,7 +118,7 @@ class Experiment:
 
     def _floors_on_nothing(self) -> Iterator[str]:
         gate, cases = self.project.settings.gate, self.dataset.cases
-        rubrics = [name for name in self.contract.rubric_names if name not in self.idle_rubrics]
+        rubrics = [name for name in self.score_names if name not in self.idle_rubrics]
         for key, floors, known in [
             ("MinFieldAccuracy", gate.min_field_accuracy, self.scored_fields),
             ("MinRubricScore", gate.min_rubric_score, rubrics),

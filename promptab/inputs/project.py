@@ -119,7 +119,7 @@ def build_settings(
     if live is not None:
         _merge(data, {"Experiment": {"UseMockClient": not live}})
     if _asks_for_mock(data):
-        data |= {"Llm": {}, "Judge": None if data.get("Judge") is None else {}}
+        data |= {"Llm": {}} | {k: {} for k in ("Judge", "Embedding") if data.get(k) is not None}
         if isinstance(data.get("Models"), dict):
             data["Models"] = {name: {} for name in data["Models"]}
         # The mock costs nothing, and the prices went with the Llm section.

@@ -22,7 +22,7 @@ _LOCATING = {
         "ExcludeCases",
         "SkipEmptyMessages",
     ),
-    "Contract": ("Format", "Schema", "TextField", "Rubrics", "Tools"),
+    "Contract": ("Format", "Schema", "TextField", "Rubrics", "Tools", "Match"),
 }
 
 

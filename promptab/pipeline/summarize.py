@@ -55,7 +55,7 @@ def _described(evaluation: Evaluation) -> Summary:
         repeats=experiment.repeats,
         fields=experiment.scored_fields,
         text_field=experiment.contract.text_field,
-        rubrics=experiment.contract.rubric_names,
+        rubrics=experiment.score_names,
         dataset_hash=experiment.dataset.hash,
         contract_hash=experiment.contract.hash,
         check_modules=experiment.contract.check_modules,

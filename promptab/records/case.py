@@ -42,6 +42,8 @@ class Case:
     # The right value of each field as JSON, and as canonical text for hashes, slices and tables.
     expected: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
+    # None where the case says nothing of tool calls, and empty where it expects none.
+    expected_tool_calls: tuple[dict[str, Any], ...] | None = None
     must_contain: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
     should_refuse: bool | None = None
@@ -81,6 +83,13 @@ class Case:
         asked = self.history, self.message, _sorted(self.variables), list(self.sources.items())
         return (*asked, _canonical(self.tools)) if self.tools else asked
 
+    def column(self, name: str) -> Any:
+        """The value of an own column, such as `Reference`, in any spelling. None if it is blank."""
+        written = next((own for own in self.other if squash(own) == squash(name)), None)
+        if written is None or not self.other[written].strip():
+            return None
+        return self.nested.get(written, self.other[written])
+
     def made_id(self, with_columns: bool) -> str:
         """Return an id that depends only on what is asked. Own columns count if `with_columns`."""
         columns = with_columns and _sorted({name: self.other[name] for name in self._inputs()})
@@ -106,6 +115,8 @@ class Case:
             "critical": self.critical,
             "other": _sorted(self.other),
             "tools": self.tools and _canonical(self.tools),
+            "expected_tool_calls": self.expected_tool_calls is not None
+            and [_canonical(self.expected_tool_calls)],
         }
         return digest({name: part for name, part in parts.items() if part})[:16]
 

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 # A kind decides where a result is reported. A user's own check is reported as a rubric.
 Kind = Literal["format", "field", "keywords", "forbidden", "rubric"]
+# The names of two more results of the kind "rubric".
+TOOL_CALLS, CRITERIA = "tool_calls", "criteria"
 
 
 class CheckResult(NamedTuple):

@@ -58,7 +58,7 @@ _RESULTS = {
 # For each kind of check, the columns that its results fill, and from which attribute.
 _CHECK_COLUMNS: dict[Kind, dict[str, str]] = {
     "format": {"structured": "passed"},
-    "field": {"answer_{}": "answered", "correct_{}": "passed"},
+    "field": {"answer_{}": "answered", "correct_{}": "passed", "credit_{}": "credit"},
     "keywords": {"keyword_coverage": "credit", "missed_keywords": "keywords"},
     "forbidden": {"forbidden_found": "keywords"},
     "rubric": {"score_{}": "credit"},
@@ -97,6 +97,7 @@ def write_tables(folder: Path, summary: Summary, calls: Sequence[Result], datase
     expected = _each("expected", summary.fields, TEXT)
     scores = _each("score", summary.rubrics, NUMBER)
     compared = _each("answer", summary.fields, TEXT) | _each("correct", summary.fields, FLAG)
+    compared |= _each("credit", summary.fields, NUMBER)
     results = _RESULTS | expected | compared | scores
     _write(folder / "results.parquet", results, _results(calls, summary))
     standings = _STANDINGS | _each("accuracy", summary.fields, NUMBER) | scores

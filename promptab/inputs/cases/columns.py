@@ -3,15 +3,15 @@
 import re
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from promptab.inputs.cases.expected import ExpectedValues
 from promptab.inputs.cases.fields import Fill, standard_fields
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_any_text, as_text, as_value
 from promptab.inputs.contract.contract import Contract
-from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
 from promptab.records.case import Case, is_expectation
-from promptab.text import fold_label, nearest, squash
+from promptab.text import nearest, squash
 
 NEAR_MISS = 0.84
 _SHADOWED = " (file)"
@@ -38,14 +38,12 @@ class Columns:
     def __init__(
         self, contract: Contract, mapping: Mapping[str, str], references: FileReferences
     ) -> None:
-        self._contract = contract
         self._references = references
         self._renamed = {squash(theirs): ours for ours, theirs in mapping.items()}
         self._taken = {squash(ours) for ours in mapping}
-        self._parsed: dict[tuple[str, str], tuple[Any, str]] = {}
-        self._spellings: dict[tuple[str, str], str] = {}
+        expected = ExpectedValues(contract, references)
         known = [Column(name, fill) for name, fill in standard_fields(references).items()]
-        known += [Column(expected_column(f), partial(self._expect, f)) for f in contract.fields]
+        known += [Column(expected_column(f), partial(expected.fill, f)) for f in contract.fields]
         self._known = {squash(column.name): column for column in known}
 
     def standard_name(self, written: str) -> str | None:
@@ -84,18 +82,6 @@ class Columns:
         names = [column.name for column in self._known.values()]
         cutoff = 0 if _SOUNDS_LIKE_A_CHECK.search(squash(name)) else NEAR_MISS
         return None if squash(name) in _OWN_WORDS else nearest(name, names, cutoff)
-
-    def _expect(self, field: str, case: Case, cell: object) -> None:
-        shape = self._contract.fields[field]
-        known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
-        if known is None:
-            value = shape.normalize(shape.typed(self._references.expand_cell(cell)))
-            label = canonical_text(value, room=MOST_ESCAPES)
-            # One spelling per label, so that `p1` and `P1` make one slice.
-            known = value, self._spellings.setdefault((field, fold_label(label)), label)
-            if isinstance(cell, str):
-                self._parsed[field, cell] = known
-        case.expected[field], case.labels[field] = known
 
     def _keep(self, name: str, is_withheld: bool, case: Case, cell: object) -> None:
         if isinstance(cell, str) and "{" not in cell:

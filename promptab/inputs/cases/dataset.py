@@ -143,6 +143,7 @@ class _Reader:
             if case.sources and fold_label(name) not in map(fold_label, case.sources):
                 yield f"requires {name}, which is not in Sources. {suggestion(name, case.sources)}"
         is_checked = case.expected or has_keywords or checks or contract.checks
+        is_checked = is_checked or case.expected_tool_calls is not None or case.column("Criteria")
         # A misspelled column is the cause, and is reported once rather than on every row.
         if not is_checked and None not in self._found.values():
             names = [expected_column(field) for field in contract.fields]

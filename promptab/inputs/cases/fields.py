@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
+from promptab.inputs.cases.expected_calls import read_expected_calls
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_flag, as_list, as_nested, as_text, as_value
 from promptab.inputs.messages import ROLES, read_messages, read_tools
@@ -24,6 +25,7 @@ def standard_fields(references: FileReferences) -> dict[str, Fill]:
         "MustContainKeywords": _setter("must_contain", _cached(_keywords)),
         "ForbiddenKeywords": _setter("forbidden", _cached(_keywords)),
         "ShouldRefuse": _setter("should_refuse", as_flag),
+        "ExpectedToolCalls": _setter("expected_tool_calls", read_expected_calls),
         "Sources": _setter("sources", partial(_sources, references)),
         "RequiredCitations": _setter("required_citations", as_list),
         "Tags": _setter("tags", _cached(as_list)),

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, PrivateAttr, SecretStr, field_validator, model_validator
 
 from promptab.inputs.settings.addresses import is_secure_within, is_web_address
+from promptab.inputs.settings.match import MatchRule
 from promptab.inputs.settings.providers import PROVIDERS, ProviderInfo
 from promptab.inputs.settings.sections import Count, Number, Positive, Rate, Section, Stops, Texts
 from promptab.text import squash, suggestion
@@ -45,6 +46,7 @@ class ContractSettings(Section):
         None, alias="Schema", description="A JSON Schema file. Left out: the triage contract."
     )
     text_field: str | None = Field(None, description="The field in which keywords are sought.")
+    match: dict[str, MatchRule] = Field({}, description="How to compare, by field or dotted path.")
     tools: str | None = Field(None, description="A JSON or YAML file of tools for the model.")
     rubrics: Texts = Field((), description="Rubric files.")
     checks: Texts = Field((), description="Your own checks, each as `file.py:function`.")
@@ -211,6 +213,7 @@ class Settings(Section):
     llm: Llm = Field(default_factory=Llm)
     models: dict[str, Llm] = {}
     judge: Llm | None = None
+    embedding: Llm | None = None
     gate: Gate = Field(default_factory=Gate)
     budget: Budget = Field(default_factory=Budget)
     prefect: PrefectSettings = Field(default_factory=PrefectSettings)

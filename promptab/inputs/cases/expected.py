@@ -1,0 +1,29 @@
+"""The expected value of a field, read from its cell."""
+
+from typing import Any
+
+from promptab.inputs.cases.references import FileReferences
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
+from promptab.records.case import Case
+from promptab.text import fold_label
+
+
+class ExpectedValues:
+    def __init__(self, contract: Contract, references: FileReferences) -> None:
+        self._contract = contract
+        self._references = references
+        self._parsed: dict[tuple[str, str], tuple[Any, str]] = {}
+        self._spellings: dict[tuple[str, str], str] = {}
+
+    def fill(self, field: str, case: Case, cell: object) -> None:
+        shape = self._contract.fields[field]
+        known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
+        if known is None:
+            value = shape.normalize(shape.typed(self._references.expand_cell(cell)))
+            label = canonical_text(value, room=MOST_ESCAPES)
+            # One spelling per label, so that `p1` and `P1` make one slice.
+            known = value, self._spellings.setdefault((field, fold_label(label)), label)
+            if isinstance(cell, str):
+                self._parsed[field, cell] = known
+        case.expected[field], case.labels[field] = known
