@@ -7,7 +7,7 @@ import pytest
 
 from promptab.errors import InputError
 from promptab.inputs.project import open_project
-from promptab.orchestration.pinning import deployed_settings, pins, require_pinned_code
+from promptab.orchestration.serve.pinning import deployed_settings, pins, require_pinned_code
 from promptab.pipeline.commits import change_in, project_at
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment

@@ -31,7 +31,7 @@ def serve(
         mock: Make the deployments ask the mock and no model.
     """
     from promptab.inputs.project import open_project
-    from promptab.orchestration.serve import serve
+    from promptab.orchestration.serve.service import serve
 
     serve(open_project(config, live=not mock), port, print_stderr)
 
@@ -44,7 +44,7 @@ def install(*, config: Config = None) -> None:
     """
     from promptab.inputs.files import shown
     from promptab.inputs.project import open_project
-    from promptab.orchestration.hooks import install_hooks
+    from promptab.orchestration.serve.hooks import install_hooks
 
     for path in install_hooks(open_project(config, live=False)):
         print_stdout(f"Installed {shown(path)}.")
@@ -63,7 +63,7 @@ def emit(commit: str = "HEAD", /, *, config: Config = None, base: str | None = N
         commit: The commit to evaluate. By default, HEAD.
         base: The commit to compare it with. By default, its first parent.
     """
-    from promptab.orchestration.events import emit_commit
+    from promptab.orchestration.serve.events import emit_commit
 
     if emitted := emit_commit(config, commit, base):
         print_stderr(f"promptab: {emitted}")

@@ -22,8 +22,8 @@ from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
 
 from promptab.errors import InputError, PromptabError, Refused, Unanswered
 from promptab.inputs.project import Project
-from promptab.orchestration.access import LOGIN_REMEDY
 from promptab.orchestration.flow import WATCHER, Watcher, evaluate
+from promptab.orchestration.serve.access import LOGIN_REMEDY
 from promptab.orchestration.states import error_of, is_from_prefect
 from promptab.orchestration.tasks import promotion_gate
 from promptab.pipeline.evaluation import Options

@@ -21,8 +21,8 @@ from promptab.model.meter import Progress
 from promptab.orchestration import tasks
 from promptab.orchestration.artifacts import progress_artifact
 from promptab.orchestration.batches import in_batches, one_each
-from promptab.orchestration.lifeline import end_with_serve
 from promptab.orchestration.notifications import notify
+from promptab.orchestration.serve.lifeline import end_with_serve
 from promptab.orchestration.states import errors_as_failed_state
 from promptab.pipeline import stages
 from promptab.pipeline.evaluation import Options

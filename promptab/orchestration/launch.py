@@ -9,8 +9,8 @@ import httpx
 
 from promptab.errors import InputError
 from promptab.inputs.project import Project
-from promptab.orchestration.home import Server, find_server, prefect_environment
-from promptab.orchestration.processes import await_health, prefect_server
+from promptab.orchestration.serve.home import Server, find_server, prefect_environment
+from promptab.orchestration.serve.processes import await_health, prefect_server
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
 from promptab.store.runs import Run

@@ -9,7 +9,7 @@ from prefect.client.schemas.objects import FlowRun, State
 from prefect.logging.loggers import flow_run_logger
 
 from promptab.inputs.project import DEFAULT_CONFIG, build_settings, locate_config
-from promptab.orchestration.pinning import deployed_settings
+from promptab.orchestration.serve.pinning import deployed_settings
 from promptab.text import excerpt
 
 LONGEST_MESSAGE = 1500

@@ -17,7 +17,7 @@ from promptab.inputs.project import DEFAULT_CONFIG, Project, locate_config, open
 from promptab.model.retries import ROUND_DELAYS, is_retryable
 from promptab.orchestration.artifacts import publish
 from promptab.orchestration.batches import Batch
-from promptab.orchestration.pinning import deployed_settings, require_pinned_code
+from promptab.orchestration.serve.pinning import deployed_settings, require_pinned_code
 from promptab.orchestration.states import error_of, errors_as_failed_state
 from promptab.pipeline import commits, loading, stages
 from promptab.pipeline.evaluation import Evaluation, Options

@@ -10,8 +10,8 @@ from contextlib import suppress
 
 import psutil
 
-from promptab.orchestration.deployments import api_client
-from promptab.orchestration.home import Server
+from promptab.orchestration.serve.deployments import api_client
+from promptab.orchestration.serve.home import Server
 from tests.support.project import COMMAND
 
 FINAL = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}

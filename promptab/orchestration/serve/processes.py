@@ -13,8 +13,8 @@ import httpx
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.orchestration.access import PASSWORD_VARIABLE, server_password
-from promptab.orchestration.home import Server, prefect_environment, prefect_home
+from promptab.orchestration.serve.access import PASSWORD_VARIABLE, server_password
+from promptab.orchestration.serve.home import Server, prefect_environment, prefect_home
 
 SECONDS_TO_START = 180
 SECONDS_TO_STOP = 10
@@ -79,7 +79,11 @@ def prefect_server(project: Project, port: int = 0) -> Iterator[tuple[Child, Ser
         ) from error
     server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}/api", "ours", password)
     environment = prefect_environment(project, server) | {PASSWORD_VARIABLE: password}
-    module = ["promptab.orchestration.server", str(listener.fileno()), "whole" if port else "least"]
+    module = [
+        "promptab.orchestration.serve.server",
+        str(listener.fileno()),
+        "whole" if port else "least",
+    ]
     with listener, child("server", project, module, environment, [listener.fileno()]) as process:
         listener.close()
         yield process, server

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from promptab.errors import InputError
 from promptab.inputs.project import Project
-from promptab.orchestration.access import make_private
+from promptab.orchestration.serve.access import make_private
 from promptab.store.records import state_folder
 
 NO_TELEMETRY = {

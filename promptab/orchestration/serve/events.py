@@ -11,9 +11,9 @@ from promptab.errors import InputError
 from promptab.git import run_git, top_level
 from promptab.inputs.project import Project, open_project
 from promptab.inputs.settings.addresses import is_loopback
-from promptab.orchestration.access import LOGIN_REMEDY
-from promptab.orchestration.home import Server, find_server
-from promptab.orchestration.pinning import deployed_settings
+from promptab.orchestration.serve.access import LOGIN_REMEDY
+from promptab.orchestration.serve.home import Server, find_server
+from promptab.orchestration.serve.pinning import deployed_settings
 from promptab.pipeline.commits import change_in, project_at, touches
 
 EVENT = "promptab.commit.touched"

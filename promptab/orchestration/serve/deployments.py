@@ -11,10 +11,10 @@ import yaml
 from promptab.errors import InputError
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import DEFAULT_CONFIG, Project
-from promptab.orchestration.events import EXPERIMENT_LABEL
-from promptab.orchestration.home import Server, prefect_home
-from promptab.orchestration.pinning import pinned_flow
-from promptab.orchestration.processes import child
+from promptab.orchestration.serve.events import EXPERIMENT_LABEL
+from promptab.orchestration.serve.home import Server, prefect_home
+from promptab.orchestration.serve.pinning import pinned_flow
+from promptab.orchestration.serve.processes import child
 from promptab.pipeline.scaffold import EXAMPLE
 from promptab.text import excerpt
 

@@ -13,7 +13,7 @@ from promptab.errors import InputError, storing
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.functions import code_hashes
 from promptab.inputs.project import Project, read_document
-from promptab.orchestration.home import prefect_home
+from promptab.orchestration.serve.home import prefect_home
 from promptab.text import digest
 
 # In the worker's environment, since the settings may hold the API key.

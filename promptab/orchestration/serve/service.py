@@ -13,12 +13,12 @@ from filelock import FileLock, Timeout
 from promptab.errors import InputError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
-from promptab.orchestration import home
-from promptab.orchestration.access import PASSWORD_VARIABLE, password_file, write_private
-from promptab.orchestration.deployments import POOL, api_client, deploy, read_deployments
-from promptab.orchestration.lifeline import LIFELINE
-from promptab.orchestration.pinning import pins
-from promptab.orchestration.processes import await_health, child, prefect_server
+from promptab.orchestration.serve import home
+from promptab.orchestration.serve.access import PASSWORD_VARIABLE, password_file, write_private
+from promptab.orchestration.serve.deployments import POOL, api_client, deploy, read_deployments
+from promptab.orchestration.serve.lifeline import LIFELINE
+from promptab.orchestration.serve.pinning import pins
+from promptab.orchestration.serve.processes import await_health, child, prefect_server
 from promptab.text import listing
 
 # One run at a time, since two would slow each other on a local model.
