@@ -288,7 +288,7 @@ def test_excluding_the_cases_that_a_challenger_fails_needs_a_reason(project):
     project.configure(Experiment={"ExcludeCases": hidden})
     done = run(project, v1="miss=0-33")
     assert "judged on are now excluded: T0, T1, T10" in done.json["remarks"][0]
-    assert "--reason TEXT" in next_step(project)
+    assert "--reason TEXT" in reasons(done)
     assert "excluded: T0, T1, T10" in refusal(project, "promote")
     assert "excluded: T0, T1, T10" in project.cli("promote", *WHY).out
     entry = project.read(RECORD)["history"][-1]
@@ -334,11 +334,39 @@ def test_a_column_that_a_check_could_read_is_not_idle(project):
     assert "possibly edited: T0" in refusal(project, "promote")
 
 
+@pytest.mark.parametrize("edited", [range(60), range(10, 20)])
+def test_editing_cases_does_not_hide_a_worse_model_from_the_gate(project, edited):
+    crown(project, v1="Triage.")
+    cases = numbered(range(60))
+    for number in edited:
+        cases[number]["ForbiddenKeywords"].append("harmless")
+    project.write("cases.json", cases)
+    project.configure(Llm={"ModelId": "small"})
+    assert "Make one change at a time" in reasons(project.run())
+
+
+@pytest.mark.parametrize("change", ["edit", "replace", "model"])
+def test_excluding_what_a_change_breaks_fails_the_gate_until_promoted(project, change):
+    crown(project, v1="Triage.")
+    project.configure(Experiment={"ExcludeCases": [f"T{n}" for n in range(10, 20)]})
+    assert run(project, draft="miss=10-21").code == 0
+    if change == "model":
+        project.configure(Llm={"ModelId": "small"})
+    elif change == "replace":
+        (project.root / "prompts/v1.txt").unlink()
+    else:
+        project.write("prompts/v1.txt", "miss=10-20")
+    done = run(project, draft="miss=10-20" if change == "replace" else "miss=10-21")
+    assert "T10, T11" in reasons(done) and "--reason" in reasons(done)
+    promote(project, *WHY)
+    assert project.run().code == 0
+
+
 def test_a_new_model_on_wholly_new_cases_needs_force(project):
     crown(project, v1="Triage.")
     project.write("cases.json", numbered(range(60, 70)))
     project.configure(Llm={"ModelId": "twin"})
-    assert project.run().code == 0
+    assert "Make one change at a time" in reasons(project.run())
     assert "nothing could be compared" in report(project)
     assert "No case is left to compare" in refusal(project, "promote", *WHY)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from promptab.decision.floors import is_under, under_floor
-from promptab.decision.summary import Comparison, Drift, Standing, Summary
+from promptab.decision.summary import Comparison, Drift, SincePromotion, Standing, Summary
 from promptab.inputs.settings.schema import Gate
 from promptab.text import counted, fold_label, listing, percent
 
@@ -49,6 +49,8 @@ def losses(summary: Summary) -> Iterator[str]:
         if reasons and since.compares_with_record:
             reasons[-1] += f". {since.explanation.removesuffix('.')}"
         yield from reasons
+    if since:
+        yield from _hidden_losses(summary, since)
 
 
 def harmful_edits(
@@ -75,6 +77,33 @@ def real_drops(drifts: Sequence[Drift]) -> Iterator[str]:
                 f"{drift.variant}: dropped by more than chance since its baseline night "
                 f"({len(drift.broken_cases):,} broken, {len(drift.fixed_cases):,} fixed)"
             )
+
+
+def _hidden_losses(summary: Summary, since: SincePromotion) -> Iterator[str]:
+    """Name a change to the champion that came with the loss of cases to judge it on."""
+    if since.model_changes and not since.comparisons:
+        yield f"{since.explanation} No recorded case is left to compare. Make one change at a time"
+        return
+    if since.model_changes:
+        # An edited case is not compared with the record, but still runs on both texts.
+        changed, hiding = "model or settings", {"removed", "excluded", "edited"}
+    elif _is_champion_file_changed(summary):
+        changed, hiding = "file", {"removed", "excluded"}
+    else:
+        return
+    if hidden := [case for case, fate in since.dropped_cases.items() if fate in hiding]:
+        yield (
+            f"The champion's {changed} changed, and so did the cases that it was judged on "
+            f"({listing(hidden)}), which can hide a loss. Make one change at a time, or promote "
+            "with --reason TEXT"
+        )
+
+
+def _is_champion_file_changed(summary: Summary) -> bool:
+    if summary.champion_file:
+        return summary.champion_file != summary.champion
+    # The file is gone, which is only a new name if another file holds its text.
+    return not any(s.id == summary.champion and s.role == "variant" for s in summary.variants)
 
 
 def _shown_worse(comparisons: Sequence[Comparison], summary: Summary) -> list[Comparison]:
