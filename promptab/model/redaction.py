@@ -16,7 +16,10 @@ def redactor(key: str) -> Callable[[str], str]:
     """Return a function that hides the key, however JSON, a URL or HTML has escaped it."""
     if len(key) < SHORTEST_HIDDEN:
         return lambda text: text
-    pattern = re.compile("".join(map(_spellings, key)))
+    # A server may repeat a base64 key without its padding.
+    needed = max(SHORTEST_HIDDEN, len(key.rstrip("=")))
+    parts = [_spellings(each) + ("" if n < needed else "?") for n, each in enumerate(key)]
+    pattern = re.compile("".join(parts))
     return lambda text: pattern.sub("[API key]", text)
 
 
