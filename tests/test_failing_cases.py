@@ -24,7 +24,9 @@ POISONS = {
 
 
 def number_of(body):
-    return int(re.search(r"Ticket (\d+):", body["messages"][-1]["content"])[1])
+    """The number of the request's case, or -1 for a control call."""
+    found = re.search(r"Ticket (\d+):", body["messages"][-1]["content"])
+    return int(found[1]) if found else -1
 
 
 def ids(numbers):
@@ -65,6 +67,45 @@ def test_a_block_of_failing_cases_is_no_outage_on_any_rerun(project, server, poi
         assert unscored(done) == done.json["unanswered_cases"] == ids(range(10, 40))
 
 
+@pytest.mark.parametrize(
+    ("place", "reply"),
+    [
+        (5, error(404, "No endpoints found that support this input")),
+        (5, error(429, "Slow down", {"retry-after": "300"})),
+        (5, POISONS["400"]),
+        (0, error(400, "Rejected by policy. Input: my credit balance is too low")),
+        (0, error(400, 'Rejected by a guardrail: "what temperature is the server room"')),
+        (0, error(400, "Rejected by policy. Input: Failed to parse input at pos 3")),
+    ],
+)
+def test_an_error_that_one_case_alone_gets_names_it_on_every_run(project, server, place, reply):
+    project.workload(10, skills=[1])
+    server.reply_to(f"Ticket {place}:", reply)
+    for _ in range(2):
+        done = project.run()
+        assert done.code == 3
+        assert named(done) == unscored(done) == ids([place])
+        assert "Llm" not in done.err
+
+
+def test_refused_cases_at_the_head_of_the_set_hold_up_no_others(project, server):
+    project.workload(60, skills=[1])
+    server.script = lambda body: POISONS["403"] if number_of(body) < 15 else None
+    done = project.run()
+    assert done.code == 3
+    assert named(done) == unscored(done) == ids(range(15))
+
+
+def test_three_cases_that_always_hang_are_named_on_every_run(project, server):
+    project.workload(20, skills=[1])
+    project.configure(Llm={"Provider": "vllm", "TimeoutSeconds": 0.1, "OutageSeconds": 0.05})
+    server.script = lambda body: HANG if number_of(body) in (5, 10, 15) else None
+    for _ in range(2):
+        done = project.run()
+        assert named(done) == unscored(done) == ids([5, 10, 15])
+        assert "ExcludeCases" in done.err
+
+
 def test_a_refusal_that_sounds_like_a_setting_is_one_cases_once_others_work(project, server):
     project.workload(10)
     server.reply_to("Ticket 7:", error(400, "max_tokens is too large for this input"))
@@ -97,6 +138,22 @@ def test_an_empty_reply_to_one_case_is_a_wrong_answer(project, server, finish, p
     server.reply_to(f"Ticket {place}:", completion("", finish))
     assert project.run().passed == {"triage_v1": 9}
     assert project.run().json["calls"]["sent"] == 0
+
+
+@pytest.mark.parametrize(("empty", "cached"), [(3, 0), (3, 10), (40, 10)])
+def test_empty_replies_are_answers_if_a_control_call_gets_text(project, server, empty, cached):
+    project.workload(10 + empty, skills=[1])
+    project.configure(Llm={"MaxConcurrency": 1})
+    if cached:
+        project.configure(Experiment={"ExcludeCases": ids(range(10, 10 + empty))})
+        project.run()
+        project.configure(Experiment={"ExcludeCases": []})
+    server.script = lambda body: completion("") if number_of(body) >= 10 else None
+    done = project.run()
+    assert done.passed == {"triage_v1": 10}
+    assert done.json["calls"] == {"sent": 10 + empty - cached, "cached": cached}
+    controls = len(server.take()) - 10 - 2 * empty
+    assert controls == (1 if empty == 3 else 3)
 
 
 def test_a_filtered_verdict_names_its_case_and_the_rest_are_judged(project, server):
@@ -172,6 +229,32 @@ def test_answers_that_a_dying_server_could_not_vouch_for_are_dropped_after_a_swa
     server.script, server.pages = None, {}
     assert project.run().passed == {"triage_v1": 0}
     server.set(size=1, forgets=0)
+    assert project.run().passed == expected
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [error(404, "Not found"), error(401, "No key"), (200, {"data": [{"id": "standin"}]}, {})],
+)
+def test_a_lookup_that_fails_during_a_run_is_no_change_of_weights(project, server, reply):
+    expected = project.workload(4, skills=[0.9])
+    project.configure(Llm={"OutageSeconds": 0.05})
+    server.script = lambda _: server.pages.update({"/v1/models": lambda: reply})
+    done = project.run()
+    assert done.code == 3 and "other weights" not in done.err
+    server.script, server.pages = None, {}
+    again = project.run()
+    assert (again.passed, again.json["calls"]["sent"]) == (expected, 0)
+
+
+def test_a_lookup_that_fails_once_is_tried_again(project, server):
+    expected = project.workload(4, skills=[0.9])
+
+    def fail_once():
+        server.script, server.pages = None, {}
+        return error(404, "Not found")
+
+    server.script = lambda _: server.pages.update({"/v1/models": fail_once})
     assert project.run().passed == expected
 
 

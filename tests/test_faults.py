@@ -51,6 +51,7 @@ def assert_incomplete(done):
 
 
 SOON = {"retry-after-ms": "5"}
+MODERATED = 'standin requires moderation on OpenAI. Your input was flagged for "harassment"'
 PARTIAL = {"message": {"content": "Your input was flagged, and the model was not found"}}
 PASSING = {
     "500": error(500, "The server had an error while processing your request."),
@@ -72,6 +73,10 @@ PASSING = {
     "200 that is not JSON": (200, b"<html>Sign in</html>", {}),
     "vLLM abort": completion('{"cat', "abort"),
     "200 without text": completion(None),
+    "502 like a parse error": error(502, "upstream response does not match the expected format"),
+    "500 like a parse error": error(500, "Failed to parse input from the load balancer"),
+    "503 like a filter": error(503, "The service that requires moderation is down"),
+    "503 with a filter's words": error(503, MODERATED),
 }
 
 
@@ -181,6 +186,11 @@ FINAL = {
         "Llm.ResponseFormat",
     ),
     "OpenAI temperature": (error(400, "Unsupported", param="temperature"), 2, "Llm.Temperature"),
+    "a seed, like a parse error": (
+        error(400, "Invalid value for 'seed': does not match the expected type"),
+        2,
+        "Llm.Seed",
+    ),
     "Gemini seed": (error(400, 'Unknown name "seed": Cannot find field.'), 2, "Llm.Seed"),
 }
 
@@ -196,6 +206,34 @@ def test_what_cannot_pass_stops_at_once_with_the_remedy(project, server, fault, 
     assert done.code == code
     assert remedy in done.err
     assert len(server.take()) == 1
+
+
+@pytest.mark.parametrize(
+    ("fault", "refused"),
+    [
+        ("bad key", 1),
+        ("OpenAI no quota", 1),
+        ("Anthropic no credit", 3),
+        ("a wait of an hour", 3),
+        ("Ollama model", 3),
+    ],
+)
+def test_what_cannot_pass_soon_stops_a_run_that_has_answers(project, server, fault, refused):
+    reply, code, remedy = FINAL[fault]
+    project.workload(20, skills=[1])
+    project.configure(Llm={"MaxConcurrency": 1})
+    server.script = lambda _: reply if len(server.bodies) > 5 else None
+    done = project.run()
+    assert (done.code, len(server.take())) == (code, 5 + refused)
+    assert remedy in done.err and "ExcludeCases" not in done.err
+
+
+def test_a_setting_that_two_refusals_mention_is_named(project, server):
+    project.workload(skills=[1])
+    server.script = lambda _: error(400, "This model has one temperature only")
+    done = project.run()
+    assert (done.code, len(server.take())) == (2, 2)
+    assert "Llm.Temperature" in done.err
 
 
 def test_calls_in_flight_when_the_quota_ends_are_kept(project, server):
@@ -222,10 +260,19 @@ def test_calls_in_flight_when_the_quota_ends_are_kept(project, server):
 
 OWN_FAILURES = {
     "llama.cpp parse": (error(500, "Failed to parse input at pos 12: {"), "malformed"),
+    "llama.cpp format": (
+        error(500, "The model produced output that does not match the expected peg-native format"),
+        "malformed",
+    ),
+    "LiteLLM, wrapping a parse error": (
+        error(500, "litellm.InternalServerError: OpenAIException - Failed to parse input at pos 0"),
+        "malformed",
+    ),
+    "Ollama tool": (error(500, "error parsing tool call: raw='{', err=EOF"), "malformed"),
     "Ollama repeats": (error(500, "prediction aborted, token repeat limit reached"), "malformed"),
     "tool call": (completion(None, "tool_calls", tool_calls=[{"id": "1"}]), "malformed"),
     "Azure filter": (error(400, "The response was filtered", code="content_filter"), "blocked"),
-    "OpenRouter moderation": (error(403, 'Your input was flagged for "harassment"'), "blocked"),
+    "OpenRouter moderation": (error(403, MODERATED), "blocked"),
     "OpenAI refusal": (completion(None, refusal="I cannot help with that."), "blocked"),
     "Gemini filter": ((200, {"choices": [{"finish_reason": "content_filter: X"}]}, {}), "blocked"),
     "Groq JSON": (
@@ -235,7 +282,9 @@ OWN_FAILURES = {
     "Groq tool": (error(400, "Failed to call a function", code="tool_use_failed"), "malformed"),
     "OpenAI policy": (error(400, "Invalid prompt", code="invalid_prompt"), "blocked"),
     "OpenAI limit": (
-        error(400, "Could not finish the message because max_tokens or model output limit"),
+        error(
+            400, "Could not finish the message because max_tokens or model output limit was reached"
+        ),
         "cut_off",
     ),
     "token limit": (completion('{"category', "length"), "cut_off"),
@@ -497,14 +546,49 @@ def test_a_server_that_refuses_everything_soon_ends_the_run_as_bad_settings(
     assert len(server.take()) < 20
 
 
-def test_a_server_that_gets_stuck_on_empty_replies_is_not_scored(project, server):
+@pytest.mark.parametrize("call", [0, 20, 28])
+def test_a_server_that_gets_stuck_on_empty_replies_is_not_scored(project, server, call):
     expected = project.workload(30, skills=[0.9])
-    server.script = lambda _: completion("", "length") if len(server.bodies) > 20 else None
+    server.script = lambda _: completion("", "length") if len(server.bodies) > call else None
     done = project.run()
     assert_incomplete(done)
     assert "Reload the model" in done.err
     server.script = None
     assert project.run().passed == expected
+
+
+def test_a_late_answer_does_not_vouch_for_the_empty_replies_after_it(project, server):
+    project.workload(8, skills=[1])
+    project.configure(Llm={"Provider": "vllm"})
+    all_asked = asyncio.Event()
+
+    async def answer_late():
+        await all_asked.wait()
+        return "{}"
+
+    def stuck_after_the_first(_):
+        if len(server.bodies) == 8:
+            all_asked.set()
+        return answer_late() if len(server.bodies) == 1 else completion("")
+
+    server.script = stuck_after_the_first
+    done = project.run()
+    assert_incomplete(done)
+    assert done.json["calls"]["sent"] == 1
+
+
+@pytest.mark.parametrize("place", ["message", "header"])
+def test_a_key_is_hidden_without_its_padding_and_in_a_header(project, server, place):
+    project.workload(1)
+    key = "c2VjcmV0L2tleSsx/2abc=="
+    project.configure(Llm={"ApiKey": key})
+    replies = {
+        "message": error(400, f"Bad key {key.rstrip('=')}"),
+        "header": (*completion("{}")[:2], {"x-litellm-model-name": f"m-{key}"}),
+    }
+    server.script = lambda _: replies[place]
+    done = project.run()
+    assert "[API key]" in done.err and key[:12] not in done.out + done.err
 
 
 def test_a_compressed_reply_is_read(project, server):

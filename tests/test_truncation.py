@@ -72,6 +72,43 @@ def test_only_a_request_that_may_not_have_fitted_costs_a_second_look(project, se
     assert sum(head.startswith("POST /api/chat") for head in server.heads) == 1
 
 
+NO_VERDICT = {"refused": error(403, "Forbidden"), "absent": error(404, "Not found")}
+
+
+@pytest.mark.parametrize("probe", NO_VERDICT)
+@pytest.mark.parametrize(
+    ("long", "is_cut"),
+    [
+        ({"UserMessage": "internationalization " * 1000}, True),
+        ({"History": [turn | {"content": "internationalization " * 300} for turn in TURNS]}, True),
+        ({"UserMessage": "Some words. " * 1000}, False),
+        ({"History": [turn | {"content": "Some words. " * 50} for turn in TURNS * 4]}, False),
+    ],
+)
+def test_without_ollamas_verdict_only_what_the_counts_clear_is_scored(
+    project, server, probe, long, is_cut
+):
+    use(project, long)
+    serve_as_ollama(server, WINDOW)
+    server.pages["/api/chat"] = lambda: NO_VERDICT[probe]
+    done = project.run()
+    if is_cut:
+        assert done.json["unanswered_cases"] == ["long"]
+        assert "/api/chat" in done.err
+    else:
+        assert done.passed == {"a": 2}
+
+
+@pytest.mark.parametrize(("words", "counted"), [(40, 400), (20, 900)])
+def test_a_probe_that_ollama_did_not_refuse_is_checked_by_counts(project, server, words, counted):
+    text = "internationalization " * words
+    use(project, {"History": [turn | {"content": text} for turn in TURNS[:2] * 5]})
+    serve_as_ollama(server, 512)
+    server.script = lambda _: completion("yes", usage={"prompt_tokens": 400})
+    server.pages["/api/chat"] = {"done": True, "prompt_eval_count": counted}
+    assert ": long. " in project.run().err
+
+
 @pytest.mark.parametrize("kind", ["Japanese", "a table"])
 def test_any_server_that_counts_far_too_few_tokens_has_cut_the_request(project, server, kind):
     use(project, LONG[kind])

@@ -8,6 +8,7 @@ from contextlib import suppress
 from promptab.errors import InputError, PromptabError
 from promptab.model.backend import Backend
 from promptab.model.cache import Cache
+from promptab.model.identities import is_refinement
 from promptab.records.request import ServedModel
 
 # A check is due after this many answers, or this share of all so far, or this long.
@@ -75,7 +76,8 @@ class Confirmation:
         self._open.pop(model, None)
         batches = list(self._unconfirmed[model])
         try:
-            if (await self._backend.identify(model.name)).identity != model.identity:
+            found = await self._backend.identify(model.name)
+            if not is_refinement(model.identity, found.identity):
                 raise InputError(
                     f"{self._backend.endpoint} changed to other weights under the name "
                     f"{model.name} during the run. The answers since the last check were dropped. "

@@ -1,7 +1,5 @@
 """The ways in which one call can go without an answer."""
 
-from promptab.records.answer import Answer
-
 MOST_STRIKES = 20
 
 
@@ -32,14 +30,9 @@ class Oversized(Fault):
 
 
 class Empty(Fault):
-    """A reply with no text, which is either the model's answer or a sign that it is stuck."""
+    """A first reply with no text, which is either the model's answer or a sign that it is stuck."""
 
-    strikes = 0
     remedy = "Reload the model with a larger context window"
-
-    def __init__(self, answer: Answer) -> None:
-        super().__init__("a reply with no text")
-        self.answer = answer
 
 
 class Crowded(Fault):

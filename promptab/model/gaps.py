@@ -7,8 +7,9 @@ from promptab.records.answer import Failure, Overflow
 from promptab.records.request import Request, Target
 from promptab.text import counted, listing
 
-# After so many cases in a row, the cause is not in the cases. Fewer where nothing has worked yet.
-MOST_IN_A_ROW, MOST_BEFORE_ANY_ANSWER = 200, 12
+# After so many cases in a row, the cause is not in the cases, although others were answered.
+# Fewer are enough where each reply gives a cause that would apply to every request.
+MOST_IN_A_ROW, MOST_ERRORS_IN_A_ROW = 200, 3
 MOST_CASES_NAMED = 50
 
 
@@ -31,20 +32,25 @@ class Gaps:
         self._subject = subject
         self._working: set[Target] = set()
         self._in_a_row: dict[str, Request] = {}
+        self._errors_in_a_row: set[str] = set()
 
     def note_answer(self, request: Request) -> None:
         self._working.add(request.target)
         self._in_a_row.clear()
+        self._errors_in_a_row.clear()
 
     def add(self, request: Request, gap: Overflow | Failure) -> None:
         """Raises once it is plain that no other request will fare better."""
+        is_working = request.target in self._working
+        if isinstance(gap, Failure) and gap.error:
+            self._errors_in_a_row.add(request.case_id)
+            if not is_working or len(self._errors_in_a_row) >= MOST_ERRORS_IN_A_ROW:
+                raise gap.error
         self.found[request.key] = gap
         if isinstance(gap, Overflow):
             return
         self._in_a_row[request.case_id] = request
-        is_working = request.target in self._working
-        limit = MOST_IN_A_ROW if is_working else 1 if gap.is_conclusive else MOST_BEFORE_ANY_ANSWER
-        if len(self._in_a_row) >= limit:
+        if len(self._in_a_row) >= (MOST_IN_A_ROW if is_working else gap.cases_to_tell):
             raise self._error(list(self._in_a_row.values()), is_final=True)
 
     def require_none(self, requests: Iterable[Request], is_final: bool = False) -> None:
@@ -74,11 +80,11 @@ class Gaps:
             assert isinstance(failure, Failure)
             kind = (failure.remedy, failure.may_be_outage)
             by_failure.setdefault(kind, (failure, []))[1].append(request)
-            if is_final and failure.is_refusal and request.target not in self._working:
+            if is_final and failure.settings_remedy and request.target not in self._working:
                 cases = listing(_cases([r for r in requests if r.target is request.target]))
                 return InputError(
                     f"{self._subject} refused every request that was tried ({failure.detail}): "
-                    f"{cases}. {failure.remedy}."
+                    f"{cases}. {failure.settings_remedy}."
                 )
         sentences = [self._sentence(*found) for found in by_failure.values()]
         return (Unanswered if is_final else CasesUnanswered)(" ".join(sentences))

@@ -8,6 +8,7 @@ from promptab.inputs.settings.providers import PROVIDERS
 from promptab.inputs.settings.schema import Llm
 from promptab.model.connection import Connection
 from promptab.model.faults import Fault
+from promptab.model.identities import is_refinement
 from promptab.model.providers import Api, provider_named
 from promptab.model.providers.base import listed_entry
 from promptab.model.reply import Reply, objects
@@ -26,6 +27,7 @@ class ServerApi(Api):
         self._llm = llm
         self._section = section
         self._kind = ""
+        self._identities: dict[str, str] = {}
 
     async def get(self, path: str, may_load_model: bool = False) -> dict[str, Any]:
         return self._document(await self._connection.get(self._url(path), may_load_model))
@@ -56,10 +58,15 @@ class ServerApi(Api):
                 "set ServedAs to it."
             )
         facts = {key: value for key, value in found.facts.items() if value}
+        identity = json.dumps(facts, sort_keys=True) if facts else ""
+        first = self._identities.setdefault(name, identity)
+        if identity != first and is_refinement(identity, first):
+            status = f" ({reply.describe()})" if reply.is_error else ""
+            raise Fault(f"it no longer says which weights {name} has{status}")
         aliases = (served_as, entry.get("id"), *found.aliases)
         return ServedModel(
             name,
-            json.dumps(facts, sort_keys=True) if facts else "",
+            identity,
             found.window,
             found.slots,
             tuple(str(alias) for alias in aliases if alias),

@@ -1,6 +1,8 @@
 """Telling a server that is down from a few cases that it cannot answer."""
 
+import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from promptab.model.faults import MOST_STRIKES, Busy, Fault
@@ -9,6 +11,10 @@ from promptab.records.request import Request
 # Loading a model or waiting out a rate limit may take this many times `OutageSeconds`.
 PATIENCE_WHEN_BUSY = 5
 TRIES_BEFORE_GIVING_UP = 3
+# A control call is due after so many empty replies in a row, and then after twice as many.
+EMPTY_REPLIES_BEFORE_CONTROL = 12
+# Some servers refuse a request for JSON that does not hold the word.
+_MINIMAL = [{"role": "user", "content": 'Reply with this JSON: {"ok": true}'}]
 
 
 @dataclass(slots=True)
@@ -79,3 +85,47 @@ class Outage:
     def is_hopeless(self, history: History) -> bool:
         has_waited = self.is_too_long and history.tries >= TRIES_BEFORE_GIVING_UP
         return has_waited or history.strikes >= MOST_STRIKES
+
+
+class Liveness:
+    """Whether one model still gives text. Where no other call shows it, a control call does."""
+
+    def __init__(self, gets_text: Callable[[Request], Awaitable[bool]]) -> None:
+        self._gets_text = gets_text
+        self._turn = asyncio.Lock()
+        self._has_failed = False
+        self._last_answered: Request | None = None
+        # When the newest call that got text was sent.
+        self._text_sent_at = float("-inf")
+        self._first_empty_at: dict[bytes, float] = {}
+        self._empty_in_a_row = 0
+        self._most_empty = EMPTY_REPLIES_BEFORE_CONTROL
+
+    def note_text(self, request: Request, sent_at: float) -> None:
+        self._last_answered, self._empty_in_a_row = request, 0
+        self._text_sent_at = max(self._text_sent_at, sent_at)
+
+    def was_empty(self, request: Request) -> bool:
+        return request.key in self._first_empty_at
+
+    async def is_stuck_on_empty(self, request: Request) -> bool:
+        """Note an empty reply. Return whether it is the server's fault, as far as is known yet."""
+        if not self.was_empty(request):
+            self._first_empty_at[request.key] = time.perf_counter()
+            self._empty_in_a_row += 1
+            if self._empty_in_a_row < self._most_empty:
+                return False
+            self._most_empty *= 2
+        return not await self.has_text_since(self._first_empty_at[request.key], request)
+
+    async def has_text_since(self, moment: float, request: Request) -> bool:
+        """Whether a call sent after this moment got text. `request` lends a control its options."""
+        async with self._turn:
+            if self._text_sent_at <= moment and not self._has_failed:
+                control = self._last_answered or request.target.request(_MINIMAL, request.case_id)
+                sent_at = time.perf_counter()
+                if await self._gets_text(control):
+                    self.note_text(control, sent_at)
+                else:
+                    self._has_failed = True
+        return self._text_sent_at > moment

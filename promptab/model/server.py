@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from promptab.errors import Unanswered
@@ -12,10 +13,11 @@ from promptab.model.backlog import Backlog
 from promptab.model.connection import Connection
 from promptab.model.faults import Busy, Crowded, Empty, Fault, TimedOut, Unreachable
 from promptab.model.identity import ServerApi
-from promptab.model.outage import History, Outage
+from promptab.model.outage import History, Liveness, Outage
 from promptab.model.pacer import Pacer, Ticket
 from promptab.model.providers import provider_named
 from promptab.model.queue import Queue
+from promptab.model.redaction import is_placeholder, redactor
 from promptab.model.replies import is_empty, read_reply
 from promptab.model.retries import jittered
 from promptab.records.answer import Answer, Failure, Outcome, Overflow
@@ -23,8 +25,8 @@ from promptab.records.request import Request, ServedModel
 
 BRIEF_DELAYS = [0.05, 0.25]
 FAILURES_THAT_END_A_ROUND = 12
-# More cases than this in a row with an empty reply are a stuck server, and no answers.
-MOST_EMPTY_IN_A_ROW = 2
+# With no more requests untried than this, timeouts may be those of the only cases that are slow.
+FEW_UNTRIED = 12
 
 
 @dataclass
@@ -54,10 +56,12 @@ class Server(Backend):
         self._llm = llm
         self._section = section
         self._connection = Connection(llm)
+        self._hide_key = redactor("" if is_placeholder(llm.key) else llm.key)
         self._api = ServerApi(self._connection, llm, section)
         self._outage = Outage(llm.outage_seconds)
         self._lookups = Outage(llm.outage_seconds)
         self._backlog = Backlog()
+        self._liveness = Liveness(self._gets_text)
         self._model: ServedModel | None = None
         self._queue = Queue[_Job]()
         self._slow_cases: dict[str, Failure] = {}
@@ -113,6 +117,7 @@ class Server(Backend):
     def _turn_to(self, model: ServedModel) -> None:
         if model != self._model:
             self._model, self._provider = model, provider_named(model.provider)
+            self._liveness = Liveness(self._gets_text)
             ceiling = min(self._llm.max_concurrency, model.slots or self._llm.max_concurrency)
             slots = model.slots or max(self.pacer.slots, self._provider.least_slots)
             self.pacer = Pacer(slots, ceiling, self._llm.timeout_seconds, bool(model.slots))
@@ -136,9 +141,14 @@ class Server(Backend):
             try:
                 outcome = await self._call(request, patience, ticket.is_queued or patience > 1)
                 latency = outcome.latency_ms / 1000 if isinstance(outcome, Answer) else None
-                if not isinstance(outcome, Failure):
+                if isinstance(outcome, Failure):
+                    self._queue.jump()
+                else:
                     self._outage.note_answer()
                     self._backlog.note_answer(number)
+            except Empty:
+                outcome = None
+                self._queue.failed.append(job)
             except Crowded as fault:
                 outcome = self._uncrowd(fault, job, ticket)
             except TimedOut as fault:
@@ -169,13 +179,39 @@ class Server(Backend):
         outcome = read_reply(reply, request, self._provider, self._section)
         if not isinstance(outcome, Answer):
             return outcome
-        answer = Answer(
-            *outcome[:5], latency_ms, is_queued, request.target.model.window, outcome.tool_calls
+        # The name may come from a header, which the connection does not redact.
+        model, window = self._hide_key(outcome.model), request.target.model.window
+        answer = outcome._replace(
+            model=model, latency_ms=latency_ms, queued=is_queued, window=window
         )
         outcome = await self._provider.check_fit(self._api, request, answer)
         if isinstance(outcome, Answer) and is_empty(reply, outcome):
-            raise Empty(outcome)
+            await self._check_empty_reply(request)
+        elif isinstance(outcome, Answer) and not reply.is_error:
+            self._liveness.note_text(request, began)
         return outcome
+
+    async def _check_empty_reply(self, request: Request) -> None:
+        """Raise unless an empty reply is the model's answer: it repeats, while others get text."""
+        is_repeat = self._liveness.was_empty(request)
+        if await self._liveness.is_stuck_on_empty(request):
+            raise self._failing("a reply with no text", Empty.remedy)
+        if not is_repeat:
+            raise Empty
+
+    async def _gets_text(self, control: Request) -> bool:
+        """Make a control call, whose reply is neither delivered nor stored."""
+        number = self._backlog.note_sent()
+        try:
+            reply = await self._connection.chat(control.body, self._llm.timeout_seconds)
+        except TimedOut:
+            return False
+        outcome = read_reply(reply, control, self._provider, self._section)
+        if reply.is_error or not isinstance(outcome, Answer) or is_empty(reply, outcome):
+            return False
+        self._outage.note_answer()
+        self._backlog.note_answer(number)
+        return True
 
     def _uncrowd(self, fault: Crowded, job: _Job, ticket: Ticket) -> Overflow | None:
         if ticket.ceiling == 1:
@@ -195,7 +231,8 @@ class Server(Backend):
         self._queue.jump()
         if outage.is_silent_too_long:
             await self._require_life()
-        if self._backlog.is_stuck and outage.is_server_down(fault):
+        is_suspect = self._backlog.is_stuck and outage.is_server_down(fault)
+        if is_suspect and not await self._answers_others(request):
             raise self._failing(str(fault), fault.remedy)
         if was_alone:
             self._slow_cases[request.case_id] = Failure(str(fault), fault.remedy)
@@ -203,14 +240,17 @@ class Server(Backend):
         self._queue.timed_out.append(job)
         return None
 
+    async def _answers_others(self, request: Request) -> bool:
+        """Whether few requests are left untried, and the server answers a control call."""
+        if len(self._queue.new) <= FEW_UNTRIED and not self._stopped:
+            with suppress(Fault):
+                return await self._liveness.has_text_since(time.perf_counter(), request)
+        return False
+
     def _recover(self, fault: Fault, job: _Job, ticket: Ticket) -> Outcome | None:
         """Return what becomes of the request, or None if it is to be asked again."""
         outage, self._last_fault = self._outage, str(fault)
         history = outage.note_failed_call(fault, job[0])
-        if isinstance(fault, Empty) and history.tries > 1:
-            if outage.has_answered_since(history) or len(outage.cases) <= MOST_EMPTY_IN_A_ROW:
-                return fault.answer
-            return Failure(str(fault), fault.remedy)
         if outage.is_server_down(fault):
             raise self._failing(str(fault), fault.remedy)
         if isinstance(fault, Busy):

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from promptab.errors import PromptabError
+
 Ending = Literal["complete", "cut_off", "blocked", "malformed", "reasoning_only"]
 
 
@@ -31,10 +33,12 @@ class Failure(NamedTuple):
 
     detail: str
     remedy: str
-    # The server called the request wrong, so if it answers no other, the settings are at fault.
-    is_refusal: bool = False
-    # The refusal names a setting, so one is enough to tell.
-    is_conclusive: bool = False
+    # Set if the server called the request wrong: the remedy if it answers no other either.
+    settings_remedy: str = ""
+    # If nothing has been answered, so many cases in a row show that the cause is not in them.
+    cases_to_tell: int = 12
+    # What ends the run if so, where the reply gives a cause that would apply to every request.
+    error: PromptabError | None = None
     # No request has been answered since, so the cause may be the server's and not the case's.
     may_be_outage: bool = False
 

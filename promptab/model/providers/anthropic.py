@@ -9,7 +9,10 @@ from promptab.model.strict_schema import BOUNDS
 
 class Anthropic(Hosted):
     messages = {
-        "no_quota": "credit balance is too low|reached your specified .{0,20}usage limits",
+        "no_quota": (
+            "^your credit balance is too low|credit balance is too low to access the anthropic api"
+            "|you have reached your specified .{0,20}usage limits"
+        ),
         "overflow": "^prompt is too long",
     }
     unsupported_keywords = BOUNDS

@@ -9,7 +9,7 @@ from promptab.inputs.settings.schema import Sampling
 from promptab.model.names import is_same_model
 from promptab.model.reply import ErrorBody, Reply, as_count, as_object
 from promptab.model.strict_schema import Schema, is_strict, made_strict
-from promptab.records.answer import Answer, Overflow
+from promptab.records.answer import Answer, Outcome
 from promptab.records.request import Request, ServedModel
 from promptab.text import listing
 
@@ -40,6 +40,13 @@ _STATUSES: Mapping[Cause, set[int]] = {
     "bad_key": {401},
     "no_endpoint": {404, 405, 501, *range(300, 400)},
     "overflow": {413},
+}
+# These causes become a score, so their wording counts only under a status that fits. A gateway
+# may pass on a 500 as a 502.
+_WORDING_STATUSES: Mapping[Cause, set[int]] = {
+    "malformed": {200, 500, 502},
+    "blocked": {200, 400, 403},
+    "cut_off": {200, 400},
 }
 
 
@@ -82,7 +89,8 @@ class Description(NamedTuple):
 class Provider:
     # What the server writes as `owned_by` in `/models`, if that gives it away.
     owner: str | None = None
-    # Patterns for this server's error messages, in lower case.
+    # Patterns for this server's error messages, in lower case. A message may quote a case, so
+    # each is a whole sentence of the server's, or is anchored to the start.
     messages: Mapping[Cause, str] = {}
     max_tokens_name = "max_tokens"
     # A server that keeps one prompt's prefix is fastest when given one prompt at a time.
@@ -143,6 +151,8 @@ class Provider:
 
     def says(self, cause: Cause, error: ErrorBody) -> bool:
         """Whether the error gives this cause, in this provider's own words."""
+        if cause in _WORDING_STATUSES and error.status not in _WORDING_STATUSES[cause]:
+            return False
         return cause in self.messages and bool(re.search(self.messages[cause], error.message))
 
     def answering_model(self, reply: Reply) -> str:
@@ -163,8 +173,8 @@ class Provider:
         """Whether the server may have dropped part of the request without a word."""
         return False
 
-    async def check_fit(self, api: Api, request: Request, answer: Answer) -> Answer | Overflow:
-        """The answer, unless it turns out to be to only part of the request."""
+    async def check_fit(self, api: Api, request: Request, answer: Answer) -> Outcome:
+        """The answer, unless it may be to only part of the request."""
         return answer
 
     def _response_format(self, kind: str, schema: Schema) -> dict[str, Any] | None:

@@ -4,7 +4,7 @@ from promptab.inputs.settings.providers import PROVIDERS
 from promptab.model.providers import provider_named
 from promptab.model.providers.base import Api, Provider
 from promptab.model.reply import Reply, as_object
-from promptab.records.answer import Answer, Overflow
+from promptab.records.answer import Answer, Outcome, Overflow
 from promptab.records.request import Request
 
 # Ollama keeps a whole window, which is usually a power of two, or half of it and two tokens more.
@@ -19,7 +19,7 @@ class Gateway(Provider):
         # LiteLLM's reply repeats the alias, and its header names the model behind that.
         return reply.headers.get("x-litellm-model-name") or super().answering_model(reply)
 
-    async def check_fit(self, api: Api, request: Request, answer: Answer) -> Answer | Overflow:
+    async def check_fit(self, api: Api, request: Request, answer: Answer) -> Outcome:
         """A count that equals a usual window is a cut if a longer request gets the same count."""
         read, (*earlier, last) = answer.prompt_tokens or 0, request.messages
         if read not in _USUAL_CUTS or request.size < 2 * read:

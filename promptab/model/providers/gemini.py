@@ -7,8 +7,8 @@ from promptab.model.strict_schema import Schema
 
 class Gemini(Hosted):
     messages = {
-        "bad_key": "api key not valid|pass a valid api key",
-        "no_quota": r"limit: 0\b",
+        "bad_key": r"^api key not valid|(^|api key not valid\. )please pass a valid api key",
+        "no_quota": r"quota exceeded for metric.{0,200}limit: 0\b",
         "overflow": "exceeds the maximum number of tokens",
     }
 

@@ -19,7 +19,7 @@ class LiteLlm(Gateway):
     messages = {
         # Without a database, the proxy can look up no key but its master key.
         "bad_key": "^no connected db",
-        "unknown_model": "invalid model name passed",
+        "unknown_model": "invalid model name passed in model=",
         "overflow": r"^litellm\.contextwindowexceedederror",
         "blocked": r"^litellm\.contentpolicyviolationerror",
         "no_quota": "^budget has been exceeded",

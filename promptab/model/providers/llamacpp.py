@@ -19,7 +19,10 @@ from promptab.text import digest
 class LlamaCpp(Provider):
     owner = "llamacpp"
     messages = {
-        "malformed": "failed to parse input|does not match the expected",
+        "malformed": (
+            "failed to parse input at pos [0-9]"
+            "|the model produced output that does not match the expected .{1,40} format"
+        ),
         "unknown_model": "^model .{0,200} not found",
         "crowded": "context size has been exceeded",
         "overflow": "exceeds the available context size",

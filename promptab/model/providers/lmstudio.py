@@ -8,7 +8,9 @@ from promptab.model.reply import as_count, as_object, objects
 
 class LmStudio(Provider):
     messages = {
-        "unknown_model": "no models loaded|failed to load model",
+        "unknown_model": (
+            r'^no models loaded|no models loaded\. please|failed to load model "|^failed to load'
+        ),
         # Under status 200, for any path that it does not know.
         "no_endpoint": "^unexpected endpoint",
         "crowded": "context size has been exceeded",

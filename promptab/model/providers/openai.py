@@ -8,8 +8,8 @@ _SPENT = ("credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_excee
 
 class OpenAi(Hosted):
     messages = {
-        "cut_off": "could not finish the message because max_tokens",
-        "bad_key": "incorrect api key",
+        "cut_off": "could not finish the message because max_tokens (or model output limit )?was",
+        "bad_key": "incorrect api key provided",
         # The second is a 429 for a request that is larger than a whole minute's tokens.
         "overflow": "maximum context length|^request too large",
     }

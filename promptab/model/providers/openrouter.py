@@ -10,8 +10,8 @@ from promptab.records.request import ServedModel
 
 class OpenRouter(Hosted):
     messages = {
-        "blocked": "requires moderation|input was flagged",
-        "unknown_model": "not a valid model id",
+        "blocked": "requires moderation.{0,100} your input was flagged for",
+        "unknown_model": "is not a valid model id",
         "overflow": "maximum context length",
     }
 
