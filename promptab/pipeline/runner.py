@@ -22,11 +22,12 @@ from promptab.model.session import Session
 from promptab.pipeline.backends import backend_for
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.judging import Judge
+from promptab.records.answer import Answer
 from promptab.records.call import Call, Result, grouped
 from promptab.records.request import Target
 from promptab.records.variant import Variant
 from promptab.scoring.judge import VERDICT
-from promptab.scoring.scorer import Scorer
+from promptab.scoring.scorer import Reading, Scorer
 from promptab.store.records import state_folder
 
 # Is handed calls to one model, and returns when each has been answered or given up.
@@ -134,7 +135,7 @@ class Runner:
         while some := list(itertools.islice(waiting, CALLS_SCORED_TOGETHER)):
             sessions = [self.session(call.variant) for call in some]
             answers = [s.answers.get(c.request.key) for s, c in zip(sessions, some, strict=True)]
-            readings = [a and scorer.read(a, c.case) for a, c in zip(answers, some, strict=True)]
+            readings = [a and self._read(a, c) for a, c in zip(answers, some, strict=True)]
             questions = [scorer.questions(reading) if reading else () for reading in readings]
             if self.judge and not self.failure:
                 with self._noting_failure():
@@ -168,6 +169,10 @@ class Runner:
         if self.judge:
             with self._noting_failure():
                 self.judge.require_verdicts()
+
+    def _read(self, answer: Answer, call: Call) -> Reading:
+        tools = call.case.tools or call.request.target.options.get("tools", ())
+        return self._scorer.read(answer, call.case, tools, getattr(call.variant, "extract", None))
 
     def _send_in_turn(self, models: list[list[Call]], invoke: Invoke) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from promptab.records.answer import Answer
-from promptab.records.case import Case, Message
+from promptab.records.case import Case, Message, Tool
 from promptab.records.check_result import CheckResult
 from promptab.scoring.reading import Fault
 
@@ -23,6 +23,10 @@ class Reading:
     text: str = ""
     # Why the answer is unreadable. Checks of its text then fail with no reason of their own.
     fault: Fault | None = None
+    # The tools that the request offered.
+    tools: Sequence[Tool] = ()
+    # The prompt's own pattern for its answer, which overrides the contract's `Extract`.
+    extract: str | None = None
 
 
 class Question(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from promptab.inputs.contract.contract import Contract
 from promptab.records.answer import Answer
-from promptab.records.case import Case
+from promptab.records.case import Case, Tool
 from promptab.records.check_result import CheckResult
 from promptab.records.score import Score
 from promptab.scoring.check import Check, Question, Reading, Replies
@@ -42,13 +42,16 @@ class Scorer:
         ]
         self._asking = [check for check in self._checks if check.asks_model]
 
-    def read(self, answer: Answer, case: Case) -> Reading:
+    def read(
+        self, answer: Answer, case: Case, tools: Sequence[Tool] = (), extract: str | None = None
+    ) -> Reading:
         """Parse an answer. An unreadable one gives a reading too, which holds the fault."""
         try:
             fields = read_answer(answer, self._contract)
         except Unreadable as error:
-            return Reading(answer, case, fault=self._fault(error, answer, case))
-        return Reading(answer, case, fields, text_of(fields.get(self._contract.text_field or "")))
+            return Reading(answer, case, None, "", self._fault(error, answer, case), tools, extract)
+        text = text_of(fields.get(self._contract.text_field or ""))
+        return Reading(answer, case, fields, text, None, tools, extract)
 
     def questions(self, reading: Reading) -> Sequence[Question]:
         """The distinct model calls whose replies `score` needs."""
