@@ -142,8 +142,8 @@ class _Reader:
         for name in case.required_citations:
             if case.sources and fold_label(name) not in map(fold_label, case.sources):
                 yield f"requires {name}, which is not in Sources. {suggestion(name, case.sources)}"
-        is_checked = case.expected or has_keywords or checks or contract.checks
-        is_checked = is_checked or case.expected_tool_calls is not None or case.column("Criteria")
+        has_own = case.expected_tool_calls is not None or case.column("Criteria")
+        is_checked = case.expected or has_keywords or checks or contract.checks or has_own
         # A misspelled column is the cause, and is reported once rather than on every row.
         if not is_checked and None not in self._found.values():
             names = [expected_column(field) for field in contract.fields]
