@@ -16,7 +16,7 @@ from pathlib import Path
 import httpx
 
 from benchmarks.timing import PROMPTAB, print_table, timed
-from promptab.pipeline.scaffold import EXAMPLE
+from promptab.scaffold.files import EXAMPLE
 from tests.support import workload
 from tests.support.serving import free_port, until
 

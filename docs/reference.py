@@ -11,7 +11,7 @@ from rich.console import Console
 from promptab.cli.app import EVALUATE, OPERATE, PROMOTE
 from promptab.cli.commands import app
 from promptab.inputs.settings import schema as settings
-from promptab.pipeline.scaffold import SCHEMA_FILE, settings_schema
+from promptab.scaffold.files import SCHEMA_FILE, settings_schema
 
 ROOT = Path(__file__).parents[1]
 SECTIONS = {

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from promptab.pipeline.scaffold import EXAMPLE
+from promptab.scaffold.files import EXAMPLE
 
 V1, V2, V3 = (f"support_triage_v{number}" for number in (1, 2, 3))
 FUNCTION_WORDS = """a an the and or but if so as of to in on at by for from with without into it its

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 import promptab
 from promptab.inputs.contract.contract import SOME_TEXT, Contract, object_of
 from promptab.model.mock import Mock
-from promptab.pipeline.scaffold import EXAMPLE
 from promptab.records.request import ServedModel, Target
+from promptab.scaffold.files import EXAMPLE
 
 # Invented, with model-labelled intents.
 TICKETS = {

@@ -5,7 +5,7 @@ import json
 import jsonschema_rs
 import pytest
 
-from promptab.pipeline.scaffold import EXAMPLE, SCHEMA_FILE, settings_schema
+from promptab.scaffold.files import EXAMPLE, SCHEMA_FILE, settings_schema
 from tests.support.cases import (
     CASE,
     refusal,

@@ -2,7 +2,8 @@
 
 from cyclopts import CycloptsError
 
-from promptab.cli import operating, promoting, reporting, running  # noqa: F401 (they register)
+# Importing these registers their commands.
+from promptab.cli import operating, promoting, reporting, running, starting  # noqa: F401
 from promptab.cli.app import app
 
 __all__ = ["app", "dispatch"]

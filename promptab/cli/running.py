@@ -1,28 +1,10 @@
-"""Starting a project, checking it, and running it."""
+"""Checking a project, and running it."""
 
 import sys
-from pathlib import Path
 
 from promptab.cli.app import EVALUATE, Config, app, print_stderr, print_stdout
 
 EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
-
-
-@app.command(group=EVALUATE, sort_key=0)
-def init(directory: Path = Path(), /) -> None:
-    """Write a working project to start from. Overwrites nothing.
-
-    Example: promptab init my-prompts
-
-    Args:
-        directory: Where to write it. By default, this folder.
-    """
-    from promptab.pipeline.scaffold import write_project
-
-    for path, is_new in write_project(directory):
-        print_stdout(f"{'wrote' if is_new else 'kept '} {path}")
-    move = "" if directory == Path() else f"cd {directory} && "
-    print_stdout(f"\nNext: {move}promptab run --mock")
 
 
 @app.command(group=EVALUATE, sort_key=1)

@@ -1,7 +1,7 @@
 """Small experiments, for the tests of inputs and scoring."""
 
 import promptab
-from promptab.pipeline.scaffold import EXAMPLE
+from promptab.scaffold.files import EXAMPLE
 
 CASE = {"Id": "A", "UserMessage": "It is down.", "ExpectedPriority": "P1"}
 

@@ -15,7 +15,7 @@ from promptab.orchestration.serve.events import EXPERIMENT_LABEL
 from promptab.orchestration.serve.home import Server, prefect_home
 from promptab.orchestration.serve.pinning import pinned_flow
 from promptab.orchestration.serve.processes import child
-from promptab.pipeline.scaffold import EXAMPLE
+from promptab.scaffold.files import EXAMPLE
 from promptab.text import excerpt
 
 POOL = "promptab"
