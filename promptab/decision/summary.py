@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from promptab.decision.floors import is_under, told_apart
 from promptab.inputs.experiment import Trigger
@@ -160,9 +160,9 @@ class Calls(Record):
     sent: int = 0
     cached: int = 0
     # Of a judge or an embedding model, cached calls included. None if unknown.
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    cost: float | None = None
+    prompt_tokens: int | None = Field(None, exclude_if=lambda count: count is None)
+    completion_tokens: int | None = Field(None, exclude_if=lambda count: count is None)
+    cost: float | None = Field(None, exclude_if=lambda cost: cost is None)
 
 
 class GateVerdict(Record):

@@ -3,8 +3,6 @@
 import sqlite3
 import zlib
 
-from pydantic_core import to_json
-
 # Each answer is a commit, and each commit writes whole pages, so they are small.
 _SETTINGS = """
 PRAGMA page_size = 2048; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -52,4 +50,5 @@ def migrate(database: sqlite3.Connection) -> int:
 
 
 def checksum(*row: object) -> int:
-    return zlib.crc32(to_json(row, bytes_mode="hex"))
+    """Of the values and their types, since one changed bit can make a text a blob."""
+    return zlib.crc32(ascii(row).encode())

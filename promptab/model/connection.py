@@ -44,7 +44,7 @@ class Connection:
         # Less a scheme such as "Bearer", which a server may leave out when it repeats the rest.
         secrets = [llm.key, *(re.sub(r"(?i)^(bearer|basic) +", "", h) for h in headers.values())]
         self._redact = _redactor_of(secrets)
-        self._redact_answer = _redactor_of([s for s in secrets if not is_placeholder(s)])
+        self.redact_answer = _redactor_of([s for s in secrets if not is_placeholder(s)])
         authorization = {"authorization": f"Bearer {llm.key}"} if llm.key else {}
         self._headers = httpx.Headers(_HEADERS | authorization | headers)
         self._large_replies = asyncio.Semaphore(MOST_LARGE_REPLIES)
@@ -91,9 +91,7 @@ class Connection:
             # The transport calls a dropped connection a ConnectError too.
             is_absent = isinstance(error.__cause__, _CANNOT_CONNECT)
             raise (Unreachable if is_absent else Fault)(self._describe(error)) from None
-        return Reply(
-            response.status_code, response.headers, self._redact_answer(text), self._redact
-        )
+        return Reply(response.status_code, response.headers, self.redact_answer(text), self._redact)
 
     async def _read(self, response: httpx.Response) -> str:
         stream, content = cast(httpx.AsyncByteStream, response.stream), bytearray()

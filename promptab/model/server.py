@@ -17,7 +17,6 @@ from promptab.model.outage import History, Liveness, Outage
 from promptab.model.pacer import Pacer, Ticket
 from promptab.model.providers import provider_named
 from promptab.model.queue import Queue
-from promptab.model.redaction import is_placeholder, redactor
 from promptab.model.replies import is_empty, read_reply
 from promptab.model.retries import jittered
 from promptab.records.answer import Answer, Failure, Outcome, Overflow
@@ -56,7 +55,6 @@ class Server(Backend):
         self._llm = llm
         self._section = section
         self._connection = Connection(llm)
-        self._hide_key = redactor("" if is_placeholder(llm.key) else llm.key)
         self._api = ServerApi(self._connection, llm, section)
         self._outage = Outage(llm.outage_seconds)
         self._lookups = Outage(llm.outage_seconds)
@@ -179,8 +177,8 @@ class Server(Backend):
         outcome = read_reply(reply, request, self._provider, self._section)
         if not isinstance(outcome, Answer):
             return outcome
-        # The name may come from a header, which the connection does not redact.
-        model, window = self._hide_key(outcome.model), request.target.model.window
+        # The name may come from a header, which the connection has not redacted.
+        model, window = self._connection.redact_answer(outcome.model), request.target.model.window
         answer = outcome._replace(
             model=model, latency_ms=latency_ms, queued=is_queued, window=window
         )

@@ -44,13 +44,13 @@ class Target:
         system = first["content"] if first["role"] == "system" and len(first) == 2 else None
         turns = messages if system is None else messages[1:]
         rest = to_json((turns, repeat, tools) if tools else (turns, repeat))
-        key = hashlib.sha256(_key_prefix(self, system) + rest).digest()
+        key = hashlib.sha256(_key_prefix(self, system, bool(tools)) + rest).digest()
         return Request(key, self, messages, case_id, tools)
 
 
 @lru_cache(maxsize=256)
-def _key_prefix(target: Target, system: str | None) -> bytes:
-    options = sorted(target.options.items())
+def _key_prefix(target: Target, system: str | None, has_own_tools: bool) -> bytes:
+    options = sorted(o for o in target.options.items() if not (has_own_tools and o[0] == "tools"))
     model = target.model
     identity = model.identity if model.cached_as is None else model.cached_as
     parts = to_json((target.endpoint, identity, options, system))

@@ -4,7 +4,7 @@ from typing import Any
 
 from promptab.model.providers.base import Api, Description, Provider, find_named
 from promptab.model.reply import as_count, objects
-from promptab.model.truncation import _PIECE
+from promptab.model.truncation import least_tokens
 from promptab.records.answer import Answer, Failure, Outcome, Overflow
 from promptab.records.request import Request, request_body
 
@@ -69,9 +69,8 @@ def _counts_show_cut(request: Request, answer: Answer, probed: int) -> bool:
     """Whether the request filled the window, or has more tokens than were read."""
     if not (read := answer.prompt_tokens):
         return False
-    least = sum(len(_PIECE.findall(text)) for text in request.texts)
     is_full = answer.window is not None and read >= answer.window
-    return is_full or read < max(min(least, request.size // 5), probed - TEMPLATE_TOKENS)
+    return is_full or read < max(least_tokens(request), probed - TEMPLATE_TOKENS)
 
 
 def _counts_show_fit(request: Request, answer: Answer) -> bool:
