@@ -16,6 +16,9 @@ _LOOKALIKES = str.maketrans(
     | dict.fromkeys("\u00ad\u200b\u200c\u200d\u2060\ufeff", "")
 )
 _MANY_MARKS = re.compile(r"((?:[^\w\s]|[\uff9e\uff9f]){100})")
+_PATH = re.compile(r"(?:/[\w.-]+){2,}/")
+# An escape such as \D, or a flag that turns off "ignore case".
+_CASE_MATTERS = re.compile(r"\\[A-Z]|\(\?\w*-\w*i")
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -23,14 +26,28 @@ _UNPRINTABLE = re.compile(
 
 def fold(text: str) -> str:
     """The form in which keywords are sought: one case, and one kind of space, dash, apostrophe."""
-    if not text.isascii() or "`" in text:
-        # Twice, since NFKC takes an acute accent apart and also yields new dashes.
-        text = _normalized("NFKC", text.translate(_LOOKALIKES)).translate(_LOOKALIKES)
-    return " ".join(text.casefold().split())
+    return " ".join(plain_characters(text).casefold().split())
+
+
+def plain_characters(text: str) -> str:
+    """Return the text in one Unicode form, with one kind of dash and apostrophe."""
+    if text.isascii() and "`" not in text:
+        return text
+    # Twice, since NFKC takes an acute accent apart and also yields new dashes.
+    return _normalized("NFKC", text.translate(_LOOKALIKES)).translate(_LOOKALIKES)
+
+
+def keyword_pattern(keyword: str) -> str | None:
+    """Return the pattern of a keyword written `/.../`, set to ignore case. A path is none."""
+    is_pattern = len(keyword) > 2 and keyword[0] == keyword[-1] == "/"
+    return f"(?i){keyword[1:-1]}" if is_pattern and not _PATH.fullmatch(keyword) else None
 
 
 # A set has few keywords, each in many cases.
-fold_keyword = lru_cache(maxsize=4096)(fold)
+@lru_cache(maxsize=4096)
+def fold_keyword(keyword: str) -> str:
+    """Return the form in which a keyword is hashed. Stored case hashes depend on it."""
+    return keyword if keyword_pattern(keyword) and _CASE_MATTERS.search(keyword) else fold(keyword)
 
 
 def fold_label(label: str) -> str:

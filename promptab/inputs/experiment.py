@@ -8,13 +8,14 @@ from typing import Literal
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import shown
+from promptab.inputs.patterns import compile_pattern
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.validation import render_all
 from promptab.inputs.settings.schema import Sampling
 from promptab.records.case import Dataset, Message
 from promptab.records.check_result import CRITERIA, TOOL_CALLS
 from promptab.records.variant import Variant
-from promptab.text import counted, digest, listing, suggestion
+from promptab.text import counted, digest, keyword_pattern, listing, suggestion
 
 MAX_CALLS = 2_000_000
 Trigger = Literal["manual", "nightly", "commit"]
@@ -100,7 +101,7 @@ class Experiment:
 
     def validate(self) -> None:
         """Raise every way in which the parts do not fit together."""
-        problems = Problems(self._floors_on_nothing())
+        problems = Problems([*self._floors_on_nothing(), *self._bad_patterns()])
         if self.call_count > MAX_CALLS:
             problems.append(
                 f"{self.call_count:,} calls are over the limit of {MAX_CALLS:,}. Split the run."
@@ -115,6 +116,29 @@ class Experiment:
                 "ResponseFormat asks for JSON, but Contract.Format is text. Remove one of them."
             )
         problems.raise_any()
+
+    def _bad_patterns(self) -> Iterator[str]:
+        for keyword, place in self._keyword_patterns().items():
+            try:
+                compile_pattern(keyword[1:-1])
+            except ValueError as error:
+                yield (
+                    f"{place}: {keyword} is {error}. Correct it, or drop a slash from its ends "
+                    "to have it sought as text."
+                )
+
+    def _keyword_patterns(self) -> dict[str, str]:
+        """Return each keyword that is a pattern, with the first place that has it."""
+        file, places = shown(self.project.dataset_path), dict[tuple[str, ...], str]()
+        for case in self.dataset.cases:
+            if case.must_contain not in places:
+                places[case.must_contain] = f"{file}, case {case.id}, MustContainKeywords"
+            if case.forbidden not in places:
+                places[case.forbidden] = f"{file}, case {case.id}, ForbiddenKeywords"
+        for rubric in self.contract.rubrics:
+            for criterion in (c for c in rubric.criteria if c.check == "leaks_nothing"):
+                places[tuple(criterion.phrases)] = f"The rubric {rubric.name}, {criterion.name}"
+        return {k: at for some, at in reversed(places.items()) for k in some if keyword_pattern(k)}
 
     def _floors_on_nothing(self) -> Iterator[str]:
         gate, cases = self.project.settings.gate, self.dataset.cases

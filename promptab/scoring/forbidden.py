@@ -11,8 +11,9 @@ from promptab.inputs.contract.shapes import ANYTHING, Shape
 from promptab.records.answer import Answer
 from promptab.records.check_result import CheckResult, full_credit
 from promptab.scoring.check import Check, Reading, Replies
+from promptab.scoring.keyword_search import BETWEEN_TEXTS, found_in, may_hold
 from promptab.scoring.reading import VALUE_BEGINS, Unreadable, final_part
-from promptab.text import fold, fold_keyword, fold_label
+from promptab.text import fold_label
 
 FORBIDDEN_KEYWORD = "forbidden keyword"
 _NONE_FOUND = (full_credit("forbidden"),)
@@ -23,8 +24,6 @@ _LENIENT = json.JSONDecoder(
 )
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])++')
 _KEY_OR_FENCE = re.compile(r'"([^"]*+)"\s*+:|```(?:json\b)?')
-# No keyword holds this, so none matches across two texts.
-_BETWEEN_TEXTS = "\0"
 
 
 class ForbiddenCheck(Check):
@@ -32,7 +31,8 @@ class ForbiddenCheck(Check):
         self._contract = contract
 
     def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
-        found = forbidden_in(reading.answer, reading.case.forbidden, self._contract)
+        case = reading.case
+        found = forbidden_in(reading.answer, case.forbidden, self._contract, case.id)
         if not found:
             return _NONE_FOUND
         if reading.fault:
@@ -42,25 +42,22 @@ class ForbiddenCheck(Check):
         return [CheckResult("forbidden", reason=FORBIDDEN_KEYWORD, note=note, keywords=found)]
 
 
-def forbidden_in(answer: Answer, keywords: Sequence[str], contract: Contract) -> tuple[str, ...]:
+def forbidden_in(
+    answer: Answer, keywords: Sequence[str], contract: Contract, case_id: str = "a case"
+) -> tuple[str, ...]:
     """The keywords in an answer's text and tool calls, less reasoning and the schema's names."""
     raw = answer.text + answer.tool_calls
     # Most answers hold none, and need not be parsed again.
-    if not keywords or ("\\" not in raw and not _found(keywords, raw)):
+    if not keywords or ("\\" not in raw and not may_hold(raw, keywords)):
         return ()
     texts = list(_texts(answer.tool_calls, _TOOL_CALLS)) if answer.tool_calls else []
     with suppress(Unreadable):
         final = final_part(answer.text)
         texts += [final] if contract.is_plain_text else _texts(final, contract.shape)
-    said = _BETWEEN_TEXTS.join(texts)
+    said = BETWEEN_TEXTS.join(texts)
     if "\\" in said:
-        said += _BETWEEN_TEXTS + _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), said)
-    return _found(keywords, said)
-
-
-def _found(keywords: Sequence[str], text: str) -> tuple[str, ...]:
-    folded = fold(text)
-    return tuple([word for word in keywords if fold_keyword(word) in folded])
+        said += BETWEEN_TEXTS + _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), said)
+    return tuple(found_in(said, keywords, case_id, forbidden=True))
 
 
 def _texts(final: str, shape: Shape) -> Iterator[str]:
@@ -80,7 +77,7 @@ def _texts(final: str, shape: Shape) -> Iterator[str]:
 def _without_format(text: str, shape: Shape) -> str:
     def replacement(found: re.Match[str]) -> str:
         is_format = found[1] is None or fold_label(found[1]) in shape.properties
-        return _BETWEEN_TEXTS if is_format else found[0]
+        return BETWEEN_TEXTS if is_format else found[0]
 
     return _KEY_OR_FENCE.sub(replacement, text)
 

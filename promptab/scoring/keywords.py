@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult, full_credit
 from promptab.scoring.check import Check, Reading, Replies
-from promptab.text import fold, fold_keyword
+from promptab.scoring.keyword_search import found_in
 
 MISSING_KEYWORD = "missing keyword"
 _NONE_MISSING = (full_credit("keywords"),)
@@ -21,10 +21,10 @@ class KeywordsCheck(Check):
         if reading.fault:
             return [CheckResult("keywords")]
         wanted = reading.case.must_contain
-        folded = fold(reading.text) if wanted else ""
-        missed = [word for word in wanted if fold_keyword(word) not in folded]
-        if not missed:
+        found = found_in(reading.text, wanted, reading.case.id) if wanted else ()
+        if len(found) == len(wanted):
             return _NONE_MISSING
-        credit = (len(wanted) - len(missed)) / len(wanted)
+        missed = [word for word in wanted if word not in found]
+        credit = len(found) / len(wanted)
         note = f"{MISSING_KEYWORD}: {'; '.join(missed)}"
         return [CheckResult("keywords", "", credit, False, MISSING_KEYWORD, note, None, (*missed,))]

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import accumulate, islice, pairwise
 
-from promptab.text import fold, printable
+from promptab.scoring.keyword_search import pattern_spans, word_spans
+from promptab.text import fold, keyword_pattern, printable
 
 # A plain text, or a text and the name of its mark.
 Piece = str | tuple[str, str]
@@ -37,10 +38,11 @@ def marked(text: str, marks: Mapping[str, str], most: int) -> tuple[list[Piece],
 def _spans(text: str, marks: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
     folded, ends = fold(text), None
     for keyword, mark in marks.items():
-        sought, end = fold(keyword), 0
-        while sought and (start := folded.find(sought, end)) >= 0:
-            end = start + len(sought)
-            if fold(text[start:end]) == sought:
+        if pattern := keyword_pattern(keyword):
+            yield from ((a, b, mark) for a, b in pattern_spans(text, pattern) if a < b)
+            continue
+        for start, end in word_spans(folded, keyword, forbidden=mark == "forbidden"):
+            if fold(text[start:end]) == folded[start:end]:
                 yield start, end, mark
                 continue
             # Folding has moved the place, so find it again by weight.
