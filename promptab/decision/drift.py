@@ -16,6 +16,7 @@ class Night(Record):
     model: str
     # By "<hash> <id>" of the case, so that an edited case pairs with nothing.
     shares: dict[str, float]
+    scoring_version: int = 1
 
 
 def find_drift(variant: str, tonight: Night, baseline: Night | None, prompts: int) -> Drift:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from promptab.decision.floors import is_under, told_apart
 from promptab.inputs.experiment import Trigger
 from promptab.records.variant import Variant
+from promptab.scoring.version import SCORING_VERSION
 from promptab.text import percent
 
 Verdict = Literal["better", "worse", "inconclusive"]
@@ -208,6 +209,10 @@ class Summary(Record):
     rubrics: list[str]
     dataset_hash: str
     contract_hash: str
+    # A summary of version 1 did not store it.
+    scoring_version: int = Field(
+        default_factory=lambda known: 1 if known["version"] == 1 else SCORING_VERSION
+    )
     check_modules: dict[str, str] | None = None
     champion: str | None
     champion_file: str | None = None

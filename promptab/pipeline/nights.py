@@ -8,7 +8,7 @@ from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Drift, Summary
 from promptab.errors import InputError
 from promptab.inputs.project import Project
-from promptab.store.nights import night_key, pin_nights
+from promptab.store.nights import night_key, night_shares, pin_nights
 from promptab.store.records import exclusive, state_folder, write_whole
 from promptab.store.runs import Run, find_run, stored_runs
 
@@ -67,7 +67,8 @@ def _nights(
         name: Night(
             run_id=summary.run_id,
             model=summary.setups[name].description,
-            shares={f"{hashes[case]} {case}": outcome.share for case, outcome in cases.items()},
+            shares=night_shares(cases, hashes),
+            scoring_version=summary.scoring_version,
         )
         for name, cases in outcomes.items()
     }

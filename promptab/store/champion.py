@@ -27,6 +27,7 @@ class Evidence(Record):
     prompt: Variant
     dataset_hash: str
     contract_hash: str
+    scoring_version: int = 1
     check_modules: dict[str, str] | None = None
     setup: Setup
     judge: Setup | None = None
@@ -38,6 +39,7 @@ class Evidence(Record):
             prompt=summary.prompt(variant_id),
             dataset_hash=summary.dataset_hash,
             contract_hash=summary.contract_hash,
+            scoring_version=summary.scoring_version,
             check_modules=summary.check_modules,
             setup=summary.setups[variant_id],
             judge=summary.judge,

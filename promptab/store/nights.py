@@ -1,17 +1,30 @@
 """The baseline night that is pinned for each prompt's text."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from promptab.decision.drift import Night
+from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.summary import Record, Summary
+from promptab.errors import InputError, StorageError
+from promptab.inputs.cases.dataset import load_dataset
+from promptab.inputs.contract.contract import Contract, load_contract
 from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project
+from promptab.records.answer import Answer
+from promptab.records.case import Dataset
+from promptab.scoring.version import SCORING_VERSION, Rescorer
 from promptab.store.records import exclusive, read_record, state_folder, write_record
+from promptab.store.runs import Run, find_run
 from promptab.text import digest
 
 _IF_DAMAGED = "Restore it from a backup, or move it away to start new baselines"
+_NOT_RESCORED = (
+    "The baseline night %s was scored under other rules, and cannot be scored again, so its "
+    "prompt's next night becomes the baseline. %s"
+)
 
 
 class _Pins(Record):
@@ -24,14 +37,57 @@ def night_key(summary: Summary, variant_id: str) -> str:
     return digest([*summary.prompt(variant_id).fingerprint, summary.contract_hash, summary.mode])
 
 
+def night_shares(outcomes: Outcomes, hashes: Mapping[str, str]) -> dict[str, float]:
+    return {f"{hashes[case]} {case}": outcome.share for case, outcome in outcomes.items()}
+
+
 def pinned_nights(project: Project) -> dict[str, Night]:
-    path = _path(project)
-    return read_record(_Pins, WorkTree(), path, _IF_DAMAGED).nights if path.exists() else {}
+    """Return the baseline nights as today's rules score them, less any that cannot be scored."""
+    stored = _read(project)
+    nights = {key: n for key, n in stored.items() if n.scoring_version == SCORING_VERSION}
+    if len(nights) == len(stored):
+        return nights
+    contract = load_contract(project)
+    dataset = load_dataset(project, contract)
+    for key, night in stored.items():
+        if key not in nights:
+            try:
+                run = find_run(project, night.run_id)
+                if run.summary.contract_hash == contract.hash:
+                    nights[key] = _rescored(night, key, run, contract, dataset)
+            except (InputError, StorageError) as error:
+                logging.getLogger("promptab").warning(_NOT_RESCORED, night.run_id, error)
+    return nights
 
 
 def pin_nights(project: Project, nights: Mapping[str, Night]) -> None:
     with exclusive(project, "nights"):
-        write_record(_Pins(nights={**pinned_nights(project), **nights}), _path(project))
+        write_record(_Pins(nights={**_read(project), **nights}), _path(project))
+
+
+def _read(project: Project) -> dict[str, Night]:
+    path = _path(project)
+    return read_record(_Pins, WorkTree(), path, _IF_DAMAGED).nights if path.exists() else {}
+
+
+def _rescored(night: Night, key: str, run: Run, contract: Contract, dataset: Dataset) -> Night:
+    """Score a night's stored answers again, on the cases that are unchanged."""
+    name = next((v for v in run.summary.setups if night_key(run.summary, v) == key), None)
+    hashes, scorer, prompt = dataset.hashes, Rescorer(contract), name and run.summary.prompt(name)
+    unchanged = hashes.items() & run.case_hashes().items()
+    cases = {case.id: case for case in dataset.cases if (case.id, hashes[case.id]) in unchanged}
+    rows, unknown = [], set()
+    for row in run.rows("results"):
+        if prompt and row["variant_id"] == name and (case := cases.get(row["case_id"])):
+            answer = Answer(row["response"], row["ending"], tool_calls=row.get("tool_calls") or "")
+            reasons = scorer.reasons(answer, case, prompt, row["reasons"], row["structured"])
+            if reasons is None:
+                unknown.add(case.id)
+            rows.append((case.id, reasons or (), ()))
+    shares = night_shares(outcomes_of(row for row in rows if row[0] not in unknown), hashes)
+    if unknown and not shares:
+        raise InputError("Its answers would need new verdicts from the judge.")
+    return night.model_copy(update={"shares": shares, "scoring_version": SCORING_VERSION})
 
 
 def _path(project: Project) -> Path:
