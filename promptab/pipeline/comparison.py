@@ -1,5 +1,7 @@
 """Two stored runs, paired on the cases that are the same in both."""
 
+from collections.abc import Iterator
+
 from promptab.decision.comparisons import compare
 from promptab.decision.summary import Comparison
 from promptab.errors import InputError
@@ -16,8 +18,7 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
     unchanged = {case for case, _ in later.case_hashes().items() & earlier.case_hashes().items()}
     if not unchanged:
         raise InputError(f"{later.id} and {earlier.id} have no case in common. Choose another run.")
-    now, before = ([s.id for s in run.ranking if not s.partial] for run in (later, earlier))
-    pairs = [(name, name) for name in now if name in before] or [(later.winner, earlier.winner)]
+    pairs = list(_counterparts(later, earlier)) or [(later.winner, earlier.winner)]
     outcomes = {
         f"{name}{suffix}": {case: outcome for case, outcome in cases.items() if case in unchanged}
         for run, suffix in [(later, ""), (earlier, "@earlier")]
@@ -25,3 +26,15 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
     }
     family = [(name, f"{other}@earlier") for name, other in pairs]
     return compare(family, outcomes)
+
+
+def _counterparts(later: Run, earlier: Run) -> Iterator[tuple[str, str]]:
+    """Pair by id, or else by prompt and model, since a change of `Models` changes the ids."""
+    now, before = (
+        {s.id: (run.summary.prompt(s.id).prompt_id, s.model) for s in run.ranking if not s.partial}
+        for run in (later, earlier)
+    )
+    for name, ran in now.items():
+        alike = [name] if name in before else [other for other in before if before[other] == ran]
+        if alike:
+            yield name, alike[0]

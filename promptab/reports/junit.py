@@ -4,7 +4,11 @@ from collections import defaultdict
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from promptab.reports import wording
+from promptab.decision.summary import Summary
+from promptab.reports import grid, wording
+from promptab.reports.facts import model_description
+from promptab.reports.next_step import next_step
+from promptab.reports.tradeoffs import tradeoffs_of
 from promptab.store.runs import Run
 from promptab.text import printable
 
@@ -19,7 +23,7 @@ def as_junit(run: Run) -> str:
     test = SubElement(gate, "testcase", classname="gate", name="promotion gate", time="0")
     if not run.passed:
         kind = "failure" if summary.status == "failed" else "error"
-        _fault(test, kind, summary.verdict, wording.next_step(summary))
+        _fault(test, kind, summary.verdict, next_step(summary))
     said = [summary.verdict, *wording.notices(summary)]
     if since := summary.since_promotion:
         said += map(wording.comparison_sentence, since.comparisons)
@@ -30,6 +34,8 @@ def as_junit(run: Run) -> str:
         rows[row["variant_id"]][row["case_id"]].append(row)
     for variant, cases in rows.items():
         suite = _suite(root, run, variant)
+        if grid.has_grid(summary):
+            _add_properties(suite, summary, variant)
         for case_id, repeats in cases.items():
             _add_case(suite, variant, case_id, repeats)
 
@@ -46,6 +52,24 @@ def as_junit(run: Run) -> str:
 def _suite(root: Element, run: Run, name: str) -> Element:
     started = f"{run.summary.started_at:%Y-%m-%dT%H:%M:%S}"
     return SubElement(root, "testsuite", name=printable(name), timestamp=started, skipped="0")
+
+
+def _add_properties(suite: Element, summary: Summary, variant_id: str) -> None:
+    variant = summary.prompt(variant_id)
+    known = {
+        "prompt": variant.prompt_id,
+        "model": grid.model_name(variant.model),
+        "answered_by": model_description(summary, variant.model),
+    }
+    if row := next((r for r in tradeoffs_of(summary) if r.standing.id == variant_id), None):
+        known |= {
+            "pass_rate": str(row.standing.pass_rate),
+            "cost_per_1000_calls": "unknown" if row.cost is None else str(row.cost),
+            "latency_ms": str(row.latency),
+        }
+    properties = SubElement(suite, "properties")
+    for name, value in known.items():
+        SubElement(properties, "property", name=name, value=printable(value))
 
 
 def _add_case(suite: Element, variant: str, case_id: str, repeats: list[dict[str, Any]]) -> None:

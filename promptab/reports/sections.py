@@ -5,8 +5,11 @@ from pathlib import Path
 
 from promptab.decision.summary import Comparison, Slice, Standing, Summary
 from promptab.inputs.files import shown
-from promptab.reports import wording
+from promptab.records.variant import Variant
+from promptab.reports import grid, tradeoffs, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
+from promptab.reports.facts import run_facts
+from promptab.reports.next_step import next_step
 from promptab.text import excerpt, listing, percent
 
 MOST_REASONS = 3
@@ -24,7 +27,7 @@ def notices(summary: Summary) -> Iterator[Block]:
 
 
 def facts(summary: Summary) -> Facts:
-    return Facts(list(wording.facts(summary)))
+    return Facts(list(run_facts(summary)))
 
 
 def findings(summary: Summary) -> Iterator[Block]:
@@ -41,14 +44,24 @@ def conclusion(summary: Summary) -> Iterator[Block]:
         name = summary.standing(summary.winner).name
         yield Paragraph(f"Winner: {name} ({summary.winner}). {wording.certainty(summary)}".strip())
     yield Paragraph(summary.verdict, wording.tone_of(summary))
-    yield Facts(
-        [("Next", wording.next_step(summary)), ("Results", shown(Path(summary.results_path)))]
-    )
+    yield Facts([("Next", next_step(summary)), ("Results", shown(Path(summary.results_path)))])
+
+
+def compares_models(summary: Summary) -> bool:
+    """Whether the report has the grid, and sets quality against cost and latency."""
+    return grid.has_grid(summary) and len(summary.variants) > 1
 
 
 def leaderboard(summary: Summary) -> Iterator[Block]:
-    yield Heading("Ranking")
-    yield ranking_table(summary)
+    if compares_models(summary):
+        yield Heading(grid.TITLE)
+        yield grid.grid_table(summary)
+        yield Heading("Ranking")
+        yield tradeoffs.table(summary)
+        yield from tradeoffs.explanation(summary)
+    else:
+        yield Heading("Ranking")
+        yield ranking_table(summary)
     yield checks_table(summary)
     yield cost_table(summary)
 
@@ -93,17 +106,20 @@ def cost_table(summary: Summary) -> Table:
         "Of which judge": [standing.judge_cost for standing in summary.variants],
     }
     known = {title: column for title, column in costs.items() if set(column) != {None}}
+    # The ranking of a grid has a mean latency already.
+    has_average = not compares_models(summary)
     rows = [
         [
             s.id,
-            *[f"{ms:,.0f} ms" for ms in (s.average_latency_ms, s.p50_latency_ms, s.p95_latency_ms)],
+            *[f"{s.average_latency_ms:,.0f} ms"] * has_average,
+            *[f"{ms:,.0f} ms" for ms in (s.p50_latency_ms, s.p95_latency_ms)],
             *["-" if n is None else f"{n:,}" for n in (s.prompt_tokens, s.completion_tokens)],
             *["-" if cost is None else f"{cost:,.4f}" for cost in its_costs],
         ]
         for s, *its_costs in zip(summary.variants, *known.values(), strict=True)
     ]
-    header = ["Variant", "Average latency", "p50", "p95", "Tokens in", "Tokens out"]
-    return Table([*header, *known], rows)
+    latencies = ["Average latency", "p50", "p95"] if has_average else ["Latency p50", "p95"]
+    return Table(["Variant", *latencies, "Tokens in", "Tokens out", *known], rows)
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:
@@ -173,11 +189,24 @@ def slices(summary: Summary) -> Iterator[Block]:
     yield Table(["Slice", "Cases", *[standing.id for standing in whole]], rows)
 
 
+def distinct_prompts(summary: Summary) -> list[Variant]:
+    """Each prompt once, however many models it ran on."""
+    return list({variant.prompt_id: variant for variant in summary.prompts}.values())
+
+
+def _about(prompt: Variant) -> Iterator[str]:
+    yield ", ".join(filter(None, (prompt.owner, prompt.date, prompt.notes)))
+    for key, value in prompt.metadata.items():
+        items = value if isinstance(value, list) else [value]
+        if texts := [wording.value_text(item) for item in items if item not in (None, "")]:
+            yield f"{key}: {', '.join(texts)}"
+
+
 def metadata(summary: Summary) -> Iterator[Block]:
     lines = [
-        f"{prompt.id}: {excerpt(', '.join(known), 300)}"
-        for prompt in summary.prompts
-        if (known := [part for part in (prompt.owner, prompt.date, prompt.notes) if part])
+        f"{prompt.prompt_id}: {'; '.join(known)}"
+        for prompt in distinct_prompts(summary)
+        if (known := [excerpt(part, 300) for part in _about(prompt) if part])
     ]
     if lines:
         yield Heading("Owners and notes")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from promptab.decision.summary import Comparison, Summary
 from promptab.errors import InputError
-from promptab.reports import sections, wording
+from promptab.reports import grid, sections, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
 from promptab.store.runs import Run
 from promptab.text import counted, excerpt, percent, suggestion
@@ -83,23 +83,34 @@ def history(runs: Iterator[Run], most: int) -> Iterator[Block]:
         [s.run_id, s.trigger, s.mode, s.status, s.winner or "-", _winning_rate(s)] for s in recent
     ]
     yield Table(["Run", "Trigger", "Mode", "Status", "Winner", "Pass rate"], rows, figures_from=5)
-    trends = defaultdict(list)
-    for summary in reversed(recent):
-        for standing in (standing for standing in summary.variants if not standing.partial):
-            mock = " (mock)" if summary.mode == "mock" else ""
-            trends[standing.id + mock].append(standing.pass_rate)
-    if trends:
-        yield Heading("Pass rate, oldest first")
-        rows = [
-            [n, _sparkline(r), percent(r[0]), percent(r[-1])] for n, r in sorted(trends.items())
-        ]
-        yield Table(["Variant", "Trend", "First", "Last"], rows, figures_from=2)
+    yield from _trends(recent[::-1])
     summaries = itertools.chain(recent, (run.summary for run in runs))
     nightly = next((summary for summary in summaries if summary.trigger == "nightly"), None)
     if nightly is None:
         yield Paragraph("No nightly has run yet. `promptab serve` schedules one.")
     else:
         yield Paragraph(f"Last nightly: {_age(nightly.started_at)} ago, {nightly.status}.")
+
+
+def _trends(summaries: Sequence[Summary]) -> Iterator[Block]:
+    trends = defaultdict(list)
+    for summary in summaries:
+        for standing in (standing for standing in summary.variants if not standing.partial):
+            mock = " (mock)" if summary.mode == "mock" else ""
+            trends[standing.id + mock].append(standing)
+    if not trends:
+        return
+    # An entry of `Models` keeps its name when it is pointed at another model.
+    has_models = any(map(grid.has_grid, summaries))
+    rows = []
+    for name, standings in sorted(trends.items()):
+        models = " → ".join(model for model, _ in itertools.groupby(s.model for s in standings))
+        rates = [standing.pass_rate for standing in standings]
+        ends = [percent(rates[0]), percent(rates[-1])]
+        rows.append([name, *[models] * has_models, _sparkline(rates), *ends])
+    yield Heading("Pass rate, oldest first")
+    header = ["Variant", *["Model"] * has_models, "Trend", "First", "Last"]
+    yield Table(header, rows, figures_from=2 + has_models)
 
 
 def _winning_rate(summary: Summary) -> str:

@@ -4,11 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from promptab.decision.basis import challenger_basis
 from promptab.decision.summary import Comparison, Drift, Reason, Slice, Standing, Summary, Verdict
 from promptab.inputs.experiment import left_out
 from promptab.reports.blocks import Tone
-from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
 from promptab.text import counted, excerpt, listing, percent
 
 MOCK_NOTICE = "This run asked the mock, not a model. It tries the pipeline, and is no evidence."
@@ -48,34 +46,19 @@ def label_of(standing: Standing, summary: Summary) -> str:
     return f"{standing.id} ({', '.join(marks)})" if marks else standing.id
 
 
-def facts(summary: Summary) -> Iterator[tuple[str, str]]:
-    yield "Run", f"{summary.run_id} ({summary.trigger}, {summary.seconds:,.1f} s)"
-    if summary.commit:
-        yield "Commit", summary.commit
-    yield "Mode", summary.mode
-    repeats = f", each asked {summary.repeats} times" if summary.repeats > 1 else ""
-    yield "Cases", f"{summary.cases:,}{repeats}"
-    yield "Variants", listing([prompt.id for prompt in summary.prompts], 20)
-    yield "Provider", summary.provider
-    yield "Model", summary.model
-    yield "Endpoint", summary.endpoint
-    missing = f", {summary.unanswered:,} unanswered" if summary.unanswered else ""
-    yield "Calls", f"{summary.calls.sent:,} sent, {summary.calls.cached:,} cached{missing}"
-    if summary.unanswered_cases:
-        yield "Unanswered cases", listing(summary.unanswered_cases, 20)
-    if summary.judge:
-        yield "Judge model", summary.judge.description
-    if judged := summary.judge_calls:
-        yield "Judge", f"{judged.sent:,} sent, {judged.cached:,} cached"
-
-
 def notices(summary: Summary) -> Iterator[str]:
     if summary.mode == "mock":
         yield MOCK_NOTICE
     yield from left_out(summary.excluded_cases, summary.skipped_files)
     yield from summary.remarks
-    if (since := summary.since_promotion) and since.compares_with_record:
-        yield since.explanation
+    since, absence = summary.since_promotion, summary.champion_absence
+    if absence:
+        is_said = any(absence in remark for remark in summary.remarks)
+        instead = " Its recorded outcomes stand in for it." if since and since.comparisons else ""
+        yield f"The champion could not run{'' if is_said else f': {absence}'}.{instead}"
+    if since and since.compares_with_record:
+        if since.model_changes != [absence] or since.scoring_changes:
+            yield since.explanation
         if not since.comparisons:
             yield "No case of the record is unchanged, so nothing could be compared with it."
 
@@ -94,60 +77,6 @@ def certainty(summary: Summary) -> str:
     if unproven := [c.baseline for c in ours if c.verdict != "better"]:
         return f"It is not shown better than {listing(unproven)}."
     return f"It is shown better than {listing([c.baseline for c in ours])}." if ours else ""
-
-
-def next_step(summary: Summary) -> str:
-    if summary.winner is None:
-        return "Fix the error above, then run again. A plain run sends only the missing calls."
-    if any(drift.dropped for drift in summary.drift):
-        return "Find what changed. If the drop is to stay, `promptab accept` moves the baseline."
-    if summary.status == "failed":
-        return _step_after_failure(summary, summary.winner)
-    if summary.mode == "mock":
-        return "Start your model server, and run without the mock."
-    if summary.provider == "function":
-        return "Nothing to do. Only a run on a model can be promoted."
-    return _step_to_promote(summary, summary.winner)
-
-
-def _step_after_failure(summary: Summary, winner: str) -> str:
-    since = summary.since_promotion
-    if since and since.compares_with_record and not summary.standing(winner).shortfalls:
-        return _step_to_promote(summary, winner)
-    return "See a failing case with `promptab report --case ID`, edit the prompt, and run again."
-
-
-def _step_to_promote(summary: Summary, winner: str) -> str:
-    since = summary.since_promotion
-    is_held = since is not None and since.compares_with_record
-    if winner == summary.champion and not is_held:
-        is_outdated = since and (
-            since.scoring_changes or since.cases_changed or summary.champion_file != winner
-        )
-        if is_outdated:
-            return f"The champion still leads. {_promoting(summary, winner, 'renews its evidence')}"
-        return "Nothing to do: the champion still leads."
-    with_champion = (c for c in summary.comparisons if c.baseline == summary.champion)
-    in_run = next((c for c in with_champion if c.variant == winner), None)
-    if not (in_run or is_held) or challenger_basis(winner, in_run, since)[0] != "forced":
-        is_champion = winner == summary.champion
-        effect = "records the new setup" if is_champion else "makes the winner the champion"
-        return _promoting(summary, winner, effect)
-    if since is None or not is_held:
-        return "Before it can replace the champion, fix the cases that it breaks, or add cases."
-    remedy = "Undo that change of the champion's setup, or fix the cases that it breaks"
-    if since.scoring_changes or not since.comparisons:
-        remedy = "Make one change at a time"
-    elif since.has_dropped:
-        remedy = "Find what changed on the server, and run again with --fresh"
-    return f"{remedy}. `promptab promote --force --reason TEXT` accepts the run as it is."
-
-
-def _promoting(summary: Summary, winner: str, effect: str) -> str:
-    since = summary.since_promotion
-    command = f"promptab promote{' --reason TEXT' if since and since.dropped_cases else ''}"
-    leaks = any(found.reason == FORBIDDEN_KEYWORD for found in summary.standing(winner).reasons)
-    return f"`{command}` {effect}{', unless its forbidden keywords are new' if leaks else ''}."
 
 
 def comparison_sentence(comparison: Comparison) -> str:

@@ -56,7 +56,7 @@ def latency(ranking: Sequence[Standing]) -> Markup:
         max_scale=4,
         min_scale=2,
         truncate_label=-1,
-        x_labels=[printable(_short(standing.id)) for standing in rising],
+        x_labels=[printable(short_id(standing.id)) for standing in rising],
         value_formatter="{:,.10g}".format,
     )
     chart.add("p95", [standing.p95_latency_ms for standing in rising])
@@ -89,7 +89,7 @@ def trend(history: Trend) -> Markup:
     return _inline(chart)
 
 
-def _short(variant_id: str) -> str:
+def short_id(variant_id: str) -> str:
     """Cut at the front, since ids differ at the end."""
     return excerpt(variant_id[::-1], 22)[::-1]
 

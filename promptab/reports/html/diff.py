@@ -11,7 +11,7 @@ CONTEXT_LINES = 2
 # Matching words takes quadratic time, and says nothing about a passage that was rewritten.
 MOST_WORDS, LEAST_SIMILARITY = 600, 0.6
 
-Passage = tuple[Literal["same", "removed", "added", "skipped"], list[Piece]]
+Passage = tuple[Literal["same", "removed", "added", "skipped", "title"], list[Piece]]
 
 
 def diff(before: str, after: str) -> Iterator[Passage]:

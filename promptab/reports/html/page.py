@@ -8,14 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from promptab.reports import sections, wording
-from promptab.reports.html import charts
+from promptab.reports import grid, sections, tradeoffs, wording
+from promptab.reports.html import charts, scatter
 from promptab.reports.html.cases import cases_of, variant_order
 from promptab.reports.html.confusion import confusions
 from promptab.reports.html.pairs import pairs_of
 from promptab.reports.html.trend import trend_of
+from promptab.reports.next_step import next_step
 from promptab.store.runs import Run
-from promptab.text import counted, percent, printable
+from promptab.text import counted, listing, percent, printable
 
 SCRIPTS = ("page.js", "answers.js", "cases.js", "pairs.js", "confusion.js")
 
@@ -56,8 +57,14 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.globals |= {"wording": wording, "sections": sections, "charts": charts}
-    templates.filters |= {"percent": percent, "counted": counted}
+    templates.globals |= {"wording": wording, "sections": sections, "next_step": next_step}
+    templates.globals |= {
+        "grid": grid,
+        "tradeoffs": tradeoffs,
+        "charts": charts,
+        "scatter": scatter,
+    }
+    templates.filters |= {"percent": percent, "counted": counted, "listing": listing}
     templates.filters["kind"] = lambda block: type(block).__name__
     return templates
 

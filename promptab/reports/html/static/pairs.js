@@ -13,7 +13,7 @@ function drawPair() {
     pair.diff.map(([kind, pieces]) =>
       make(PASSAGE_TAGS[kind] ?? "div", { className: kind }, withMarks(pieces)),
     ),
-    !pair.diff.length && make("div", { className: "same" }, "The two texts are the same."),
+    !pair.diff.length && make("div", { className: "same" }, "The two prompts are the same."),
   );
   if (byId("broken")) {
     drawChanges("broken", "Broken", "bad", pair.after);

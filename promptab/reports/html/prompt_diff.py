@@ -1,0 +1,99 @@
+"""How two variants differ: in their model and settings, their messages and their tools."""
+
+import json
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+from promptab.decision.summary import Summary
+from promptab.records.variant import Variant
+from promptab.reports.facts import model_description
+from promptab.reports.grid import model_name
+from promptab.reports.html.diff import Passage, diff
+from promptab.reports.html.marks import displayable
+from promptab.reports.wording import value_text
+from promptab.text import excerpt
+
+# The line that names the two models says these already.
+_OF_THE_MODEL = ("Provider", "ModelId", "Function", "Code", "Version")
+
+
+class Part(NamedTuple):
+    """A message under its role, or a tool under its name."""
+
+    title: str
+    text: str
+
+
+def changed_settings(summary: Summary, before: Variant, after: Variant) -> Iterator[str]:
+    is_other_model = before.model != after.model
+    if is_other_model:
+        models = (
+            f"{model_name(v.model)} ({model_description(summary, v.model)})"
+            for v in (before, after)
+        )
+        yield displayable("Model: " + "\n     → ".join(models))
+    if before.id in summary.setups and after.id in summary.setups:
+        old, new = summary.setups[before.id].settings, summary.setups[after.id].settings
+        for name in old | new:
+            was, now = old.get(name, "not set"), new.get(name, "not set")
+            if was != now and not (is_other_model and name in _OF_THE_MODEL):
+                yield displayable(f"{name}: {value_text(was)} → {value_text(now)}")
+
+
+def changed_prompt(summary: Summary, before: Variant, after: Variant) -> Iterator[Passage]:
+    if before.messages or after.messages:
+        yield from _changed_parts(_messages(before, after), _messages(after, before))
+    else:
+        yield from diff(before.text, after.text)
+    yield from _changed_parts(_tools(summary, before), _tools(summary, after))
+
+
+def _messages(prompt: Variant, other: Variant) -> list[Part]:
+    if not prompt.messages:
+        # A text's role depends on the cases, so it is set against the other's first message.
+        return [Part(other.messages[0]["role"], prompt.text)]
+    parts = []
+    for message in prompt.messages:
+        rest = {key: value for key, value in message.items() if key not in ("role", "content")}
+        lines = [value_text(part) for part in (message.get("content"), rest) if part]
+        parts.append(Part(message["role"], "\n".join(lines)))
+    return parts
+
+
+def _tools(summary: Summary, variant: Variant) -> list[Part]:
+    """The prompt's own tools, or else the contract's."""
+    setup = summary.setups.get(variant.id)
+    tools = variant.tools or (setup and (setup.parameters or {}).get("tools")) or ()
+    functions = [tool.get("function", tool) for tool in tools]
+    return [
+        Part(f"tool {each.get('name')}", json.dumps(each, indent=2, ensure_ascii=False))
+        for each in functions
+    ]
+
+
+def _changed_parts(old: Sequence[Part], new: Sequence[Part]) -> Iterator[Passage]:
+    if old == new:
+        return
+    for was, now in _aligned(old, new):
+        if was and was == now:
+            yield "same", [displayable(f"{was.title}: {excerpt(was.text)}")]
+        elif was and now:
+            yield "title", [displayable(f"{now.title}, changed")]
+            yield from diff(was.text, now.text)
+        elif part := was or now:
+            yield "title", [displayable(f"{part.title}, {'removed' if was else 'added'}")]
+            yield "removed" if was else "added", [displayable(part.text)]
+
+
+def _aligned(old: Sequence[Part], new: Sequence[Part]) -> Iterator[tuple[Part | None, Part | None]]:
+    """Pair the equal parts, and between them those with the same title."""
+    for _, a, b, c, d in SequenceMatcher(None, old, new, False).get_opcodes():
+        was, now = old[a:b], new[c:d]
+        titles = SequenceMatcher(None, [p.title for p in was], [p.title for p in now], False)
+        for kind, start, end, new_start, new_end in titles.get_opcodes():
+            if kind == "equal":
+                yield from zip(was[start:end], now[new_start:new_end], strict=True)
+            else:
+                yield from ((part, None) for part in was[start:end])
+                yield from ((None, part) for part in now[new_start:new_end])
