@@ -3,12 +3,13 @@
 import shutil
 import subprocess
 
+import pandas
 import pytest
 
 from promptab.errors import InputError
 from promptab.inputs.project import open_project
 from promptab.orchestration.serve.pinning import deployed_settings, pins, require_pinned_code
-from promptab.pipeline.commits import change_in, project_at
+from promptab.pipeline.commits import change_in, project_at, touches
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
 from promptab.pipeline.runner import Runner
@@ -29,11 +30,36 @@ def repository(project, server):
     return project
 
 
-def evaluated(project):
+def at_head(project, live=True):
     config = project.root / "appsettings.json"
-    at = project_at(config, change_in(project.root, "HEAD"), deployed_settings(config), live=True)
-    with Runner(load_experiment(at), Options(trigger="commit")) as runner:
+    return project_at(config, change_in(project.root, "HEAD"), deployed_settings(config), live)
+
+
+def evaluated(project):
+    with Runner(load_experiment(at_head(project)), Options(trigger="commit")) as runner:
         return run_direct(runner).summary
+
+
+def is_touched(project):
+    project.commit()
+    committed = at_head(project, live=False)
+    return touches(committed, committed.change)
+
+
+def pin(project, monkeypatch, live=True):
+    """Do as `serve` does for its worker."""
+    for name, value in pins(open_project(project.root, live=live)).items():
+        monkeypatch.setenv(name, value)
+
+
+def include(project, name):
+    first, *others = project.read("data/cases.json")
+    project.write("data/cases.json", [first | {"Variables": {"policy": {"File": name}}}, *others])
+
+
+def link(path, target):
+    path.unlink(missing_ok=True)
+    path.symlink_to(target)
 
 
 def events(server):
@@ -185,9 +211,129 @@ def test_a_commit_cannot_change_the_code_of_a_check_under_serve(repository, monk
     repository.write("helper.py", "try: import optional\nexcept ImportError: pass")
     repository.configure(Contract={"Checks": ["checks.py:fine"]})
     project = open_project(repository.root)
-    for name, value in pins(project).items():
-        monkeypatch.setenv(name, value)
+    pin(repository, monkeypatch)
     require_pinned_code(project)
     repository.write(file, "raise SystemExit")
     with pytest.raises(InputError, match=f"{file} has changed .* restart"):
         require_pinned_code(project)
+
+
+@pytest.mark.parametrize("serves_live", [True, False])
+def test_a_commit_cannot_change_the_code_of_a_model_function(repository, monkeypatch, serves_live):
+    repository.write("app.py", "import helper\ndef answer(messages): return helper.TEXT")
+    repository.write("helper.py", "TEXT = 'Hello'")
+    repository.configure(Models={"app": {"Function": "app.py:answer"}})
+    repository.commit()
+    pin(repository, monkeypatch, serves_live)
+    for live in (True, False):
+        require_pinned_code(at_head(repository, live))
+    repository.write("helper.py", "raise SystemExit")
+    repository.commit()
+    with pytest.raises(InputError, match=r"helper\.py has changed .* restart"):
+        require_pinned_code(at_head(repository))
+
+
+def test_an_edited_template_meets_its_parent_on_each_deployed_model(
+    repository, server, monkeypatch
+):
+    def write_prompt(skill):
+        turns = [("system", f"skill={skill}"), ("user", "{{ UserMessage }}")]
+        lines = [f"- {{role: {role}, content: '{text}'}}" for role, text in turns]
+        repository.write("prompts/chat.yaml", "\n".join(["messages:", *lines]))
+
+    models = {"cold": {"Headers": {"X-Team": "deployed"}}, "warm": {"Temperature": 1}}
+    repository.configure(Models=models)
+    write_prompt(1)
+    repository.commit()
+    pin(repository, monkeypatch)
+    write_prompt(0.1)
+    repository.configure(
+        Llm={"Headers": {"X-Team": "committed"}},
+        Models={"cold": {"Headers": {"X-Team": "committed"}}, "app": {"Function": "app.py:f"}},
+    )
+    repository.commit()
+    summary = evaluated(repository)
+    assert {edit.variant: edit.baseline for edit in summary.edits} == {
+        "chat+cold": "chat+cold@parent",
+        "chat+warm": "chat+warm@parent",
+    }
+    assert sum("significantly worse" in reason for reason in summary.gate.reasons) == 2
+    assert not any(standing.id.endswith("+app") for standing in summary.variants)
+    heads = "".join(server.heads)
+    assert ("deployed" in heads, "committed" in heads) == (True, False)
+
+
+@pytest.mark.parametrize("suffix", ["json", "csv", "xlsx"])
+def test_a_commit_of_an_included_file_or_the_tools_touches_the_experiment(
+    repository, monkeypatch, suffix
+):
+    row = {"UserMessage": "Hi", "Policy": '{"File": "docs/now.txt"}', "ExpectedPriority": "P1"}
+    table, path = pandas.DataFrame([row]), repository.root / f"data/cases.{suffix}"
+    writers = {"csv": table.to_csv, "xlsx": table.to_excel}
+    if suffix in writers:
+        writers[suffix](path, index=False)
+    else:
+        include(repository, "docs/now.txt")
+    repository.configure(
+        Experiment={"DatasetPath": f"data/cases.{suffix}"},
+        Contract={"Tools": "tools.json", "Checks": ["checks.py:fine"]},
+    )
+    repository.write("checks.py", "open(__file__ + '.ran', 'w')\ndef fine(answer, case): pass")
+    repository.write("tools.json", [{"type": "function", "function": {"name": "book"}}])
+    repository.write("docs/a.txt", "A")
+    link(repository.root / "docs/now.txt", "a.txt")
+    repository.commit()
+
+    repository.write("docs/b.txt", "B")
+    assert not is_touched(repository)
+    assert not (repository.root / "checks.py.ran").exists()
+    # From here on, reading the unchanged cases again would fail.
+    monkeypatch.setattr("promptab.pipeline.included_files.read_rows", None)
+    repository.write("docs/a.txt", "Edited")
+    assert is_touched(repository)
+    link(repository.root / "docs/now.txt", "b.txt")
+    assert is_touched(repository)
+    repository.git("rm", "docs/b.txt")
+    assert is_touched(repository)
+    repository.write("tools.json", [])
+    assert is_touched(repository)
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "written", "problem"),
+    [
+        ("policy.txt", "../secret.txt", "policy.txt", "not a path within the project"),
+        ("docs", "..", "docs/secret.txt", "not a path within the project"),
+        ("policy.txt", ".env", "policy.txt", "may hold keys"),
+        ("policy.txt", "policy.txt", "policy.txt", "no such file"),
+    ],
+)
+def test_a_link_that_only_the_commit_has_cannot_lead_a_file_value_astray(
+    project, name, target, written, problem
+):
+    inner = Project(project.root / "inner", project.url)
+    inner.workload(1)
+    include(inner, written)
+    project.write("secret.txt", "Outside the project")
+    inner.write(".env", "KEY=1")
+    link(inner.root / name, target)
+    project.commit()
+    (inner.root / name).unlink()
+    inner.write(written, "Harmless")
+    with pytest.raises(InputError, match=problem):
+        load_experiment(at_head(inner))
+
+
+def test_a_file_value_follows_the_commits_link_and_not_the_work_trees(repository, tmp_path):
+    include(repository, "docs/policy.txt")
+    repository.write("texts/policy.txt", "As committed")
+    link(repository.root / "docs", "data/../texts")
+    repository.commit()
+    link(repository.root / "docs", tmp_path)
+    case = load_experiment(at_head(repository)).dataset.cases[0]
+    assert case.variables == {"policy": "As committed"}
+
+
+def test_emit_names_a_settings_file_that_is_not_there(repository):
+    done = repository.cli("hook", "emit", "--config", "mistyped.json")
+    assert (done.code, "mistyped.json: no such file" in done.err) == (2, True)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 from promptab.errors import InputError
 from promptab.git import run_git
@@ -12,6 +13,12 @@ from promptab.git import run_git
 MEGABYTE = 2**20
 MAX_DOCUMENT_BYTES = 4 * MEGABYTE
 MAX_DATASET_BYTES = 256 * MEGABYTE
+# Links followed for one path, which ends a loop of them.
+MAX_LINKS = 40
+
+_Kind = Literal["file", "folder", "link", "submodule"]
+# By git's file mode. Any other is a file.
+_KINDS: dict[str, _Kind] = {"040000": "folder", "120000": "link", "160000": "submodule"}
 
 
 def shown(path: Path) -> str:
@@ -38,6 +45,10 @@ class Files(ABC):
     @abstractmethod
     def names(self, folder: Path) -> list[str]:
         """The names in a folder; none if it does not exist."""
+
+    @abstractmethod
+    def real_path(self, path: Path) -> Path:
+        """Where an absolute path leads when its links are followed. It need not exist."""
 
     @abstractmethod
     def _content(self, path: Path) -> bytes: ...
@@ -73,6 +84,10 @@ class WorkTree(Files):
             paths = folder.iterdir() if folder.is_dir() else []
             return sorted(path.name for path in paths if not path.is_dir())
 
+    def real_path(self, path: Path) -> Path:
+        # `Path.resolve` raises for a loop of links.
+        return Path(os.path.realpath(path))
+
     def _content(self, path: Path) -> bytes:
         return path.read_bytes()
 
@@ -93,33 +108,75 @@ class InMemory(WorkTree):
         return (self._given[path] or b"") if path in self._given else super()._content(path)
 
 
+class _Entry(NamedTuple):
+    """A name in one of a commit's folders."""
+
+    kind: _Kind
+    object_id: str
+    size: int = 0
+
+
 class Commit(Files):
     """Only what the commit holds: no path or link can lead out of it."""
 
     def __init__(self, top: Path, commit: str) -> None:
         self._top = top
-        self._commit = commit
+        self._root = _Entry("folder", commit)
+        self._listings: dict[str, dict[str, _Entry]] = {}
+        self._link_targets: dict[str, Path] = {}
 
     def size(self, path: Path) -> int | None:
-        found = self._find(path, b"blob")
-        return found[1] if found else None
+        found = self._entry(self.real_path(path))
+        return found.size if found and found.kind == "file" else None
 
     def names(self, folder: Path) -> list[str]:
-        found = self._find(folder, b"tree")
-        listed = run_git(self._top, "ls-tree", "-z", "--name-only", found[0]) if found else b""
-        return sorted(os.fsdecode(name) for name in listed.split(b"\0") if name)
+        listing = self._listing(self._entry(self.real_path(folder)))
+        return sorted(name for name, entry in listing.items() if entry.kind in ("file", "link"))
+
+    def real_path(self, path: Path) -> Path:
+        real, waiting, links = Path(), list(reversed(path.parts)), 0
+        while waiting:
+            part = waiting.pop()
+            step = real.parent if part == ".." else real / part
+            found = self._entry(step)
+            if found and found.kind == "link" and links < MAX_LINKS:
+                links += 1
+                waiting += reversed(self._target(found).parts)
+            else:
+                real = step
+        return real
 
     def _content(self, path: Path) -> bytes:
-        found = self._find(path, b"blob")
+        found = self._entry(self.real_path(path))
         assert found
-        return run_git(self._top, "cat-file", "blob", found[0])
+        return self._blob(found)
 
-    def _find(self, path: Path, kind: bytes) -> tuple[str, int] | None:
-        if not path.is_relative_to(self._top):
-            return None
-        name = f"{self._commit}:{'/'.join(path.relative_to(self._top).parts)}\n"
-        reply = run_git(
-            self._top, "cat-file", "--batch-check", "--follow-symlinks", stdin=os.fsencode(name)
-        ).split()
-        is_found = reply[1] == kind and reply[-1].isdigit()
-        return (reply[0].decode(), int(reply[2])) if is_found else None
+    def _blob(self, entry: _Entry) -> bytes:
+        return run_git(self._top, "cat-file", "blob", entry.object_id)
+
+    def _target(self, link: _Entry) -> Path:
+        if link.object_id not in self._link_targets:
+            self._link_targets[link.object_id] = Path(os.fsdecode(self._blob(link)))
+        return self._link_targets[link.object_id]
+
+    def _entry(self, path: Path) -> _Entry | None:
+        """What is at a path, without following links."""
+        top = self._top.parts
+        found = self._root if path.parts[: len(top)] == top else None
+        for name in path.parts[len(top) :]:
+            found = self._listing(found).get(name)
+        return found
+
+    def _listing(self, folder: _Entry | None) -> dict[str, _Entry]:
+        if not (folder and folder.kind == "folder"):
+            return {}
+        if folder.object_id not in self._listings:
+            lines = run_git(self._top, "ls-tree", "-z", "--long", folder.object_id).split(b"\0")
+            self._listings[folder.object_id] = dict(map(_parse_entry, lines[:-1]))
+        return self._listings[folder.object_id]
+
+
+def _parse_entry(line: bytes) -> tuple[str, _Entry]:
+    facts, _, name = os.fsdecode(line).partition("\t")
+    mode, _, object_id, size = facts.split()
+    return name, _Entry(_KINDS.get(mode, "file"), object_id, int(size) if size.isdigit() else 0)

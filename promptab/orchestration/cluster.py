@@ -63,16 +63,18 @@ def dask_backends(project: Project, address: str) -> Iterator[Callable[[Model], 
                 f"No Dask worker answers through {address}. Start a scheduler and its workers, "
                 "correct the address, or use --dask local."
             ) from error
-        yield lambda model: _Cluster(model, client)
+        is_shared = len(project.settings.models) > 1
+        yield lambda model: _Cluster(model, client, is_shared)
 
 
 class _Cluster(Backend):
     may_change = True
 
-    def __init__(self, model: Model, client: Any) -> None:
+    def __init__(self, model: Model, client: Any, is_shared: bool) -> None:
+        """`is_shared` says that other models send from the same workers."""
         self._model, self._llm = model, model.llm
         self.endpoint = model.llm.address
-        self._client = client
+        self._client, self._is_shared = client, is_shared
         self._here = Server(model.llm, model.section)
         threads = client.nthreads()
         self._threads = sum(threads.values())
@@ -113,7 +115,8 @@ class _Cluster(Backend):
 
     async def _send(self, model: Model, batch: Sequence[Request], deliver: Deliver) -> None:
         # In an object, since Dask would search a list, and name a task by its arguments.
-        future = self._client.submit(_Job(model, batch, self._slots), pure=False)
+        job = _Job(model, batch, self._slots, self._is_shared)
+        future = self._client.submit(job, pure=False)
         try:
             returned = await self._result_of(future)
         except Exception as error:
@@ -148,10 +151,18 @@ class _Cluster(Backend):
 class _Job:
     """One batch on a worker, asked until it is answered or the client gives up."""
 
-    def __init__(self, model: Model, requests: Sequence[Request], slots: int) -> None:
+    def __init__(
+        self, model: Model, requests: Sequence[Request], slots: int, frees_thread: bool
+    ) -> None:
         self.model, self.requests, self.slots = model, requests, slots
+        self.frees_thread = frees_thread
 
     def __call__(self) -> _Returned:
+        if self.frees_thread:
+            from distributed import secede
+
+            # Else a slow server's batches would take every thread, and hold up the other servers.
+            secede()
         llm = self.model.llm
         if llm.api_key is None:
             llm = llm.model_copy(update=secrets_in_environment(self.model))

@@ -21,11 +21,11 @@ from prefect.exceptions import PrefectException
 from prefect.logging.handlers import APILogWorker, PrefectConsoleHandler
 
 from promptab.errors import InputError, PromptabError, Refused, Unanswered
-from promptab.inputs.project import Project
+from promptab.inputs.experiment import Experiment
 from promptab.orchestration.flow import WATCHER, Watcher, evaluate
 from promptab.orchestration.serve.access import LOGIN_REMEDY
 from promptab.orchestration.states import error_of, is_from_prefect
-from promptab.orchestration.tasks import promotion_gate
+from promptab.orchestration.tasks import PRELOADED, promotion_gate
 from promptab.pipeline.evaluation import Options
 from promptab.store.runs import Run
 
@@ -34,12 +34,14 @@ SECONDS_TO_EXIT = 5
 
 
 def run_here(
-    project: Project, options: Options, dask: str, verbose: bool, is_embedded: bool
+    experiment: Experiment, options: Options, dask: str, verbose: bool, is_embedded: bool
 ) -> Run:
     if not verbose:
         _quieten()
     watcher = Watcher(options.progress)
     WATCHER.set(watcher)
+    PRELOADED.set(experiment)
+    project = experiment.project
     try:
         state = evaluate(
             str(project.config),

@@ -30,7 +30,7 @@ def run_flow(
         if server is None:
             embedded, server = stack.enter_context(prefect_server(project))
         # All from here to the health check overlaps with the embedded server's start.
-        load_experiment(project)
+        experiment = load_experiment(project)
         if embedded:
             print_stderr("Running on an embedded Prefect server. `--direct` runs without one.")
         else:
@@ -48,7 +48,7 @@ def run_flow(
             for module in _NEEDED_LATER:
                 import_module(module)
             await_health(embedded, server.api_url)
-        return run_here(project, options, dask, verbose, is_embedded=bool(embedded))
+        return run_here(experiment, options, dask, verbose, is_embedded=bool(embedded))
 
 
 def _require_answer(server: Server) -> None:

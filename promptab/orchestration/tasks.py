@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import ExitStack
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -12,7 +13,7 @@ from prefect.client.schemas.objects import State
 from prefect.states import Completed
 
 from promptab.decision.summary import Summary
-from promptab.inputs.experiment import Lineup
+from promptab.inputs.experiment import Experiment, Lineup
 from promptab.inputs.project import DEFAULT_CONFIG, Project, locate_config, open_project
 from promptab.model.retries import ROUND_DELAYS, is_retryable
 from promptab.orchestration.artifacts import publish
@@ -29,6 +30,8 @@ from promptab.store.runs import Run
 MOST_ROUNDS = 10_000
 P = ParamSpec("P")
 R = TypeVar("R")
+# `promptab run` loads the experiment before Prefect is up, to refuse bad input early.
+PRELOADED: ContextVar[Experiment | None] = ContextVar("preloaded", default=None)
 
 
 class Stage(Task[P, R]):
@@ -64,7 +67,8 @@ def stage(
 
 @stage("load config")
 def load_config(config: str | Path = DEFAULT_CONFIG, mock: bool = False) -> Project:
-    return open_project(config, live=not mock)
+    loaded = PRELOADED.get()
+    return loaded.project if loaded else open_project(config, live=not mock)
 
 
 @stage("load config")
@@ -78,19 +82,21 @@ def load_commit(config: str | Path, commit: str, base: str | None, mock: bool) -
 
 @stage("load variants")
 def load_variants(project: Project) -> Lineup:
-    return loading.load_lineup(project)
+    loaded = PRELOADED.get()
+    return loaded.lineup if loaded else loading.load_lineup(project)
 
 
 @stage("load cases")
 def load_cases(project: Project) -> loading.Cases:
-    return loading.load_cases(project)
+    loaded = PRELOADED.get()
+    return (loaded.contract, loaded.dataset) if loaded else loading.load_cases(project)
 
 
 @stage("plan calls")
 def plan_calls(
     project: Project, lineup: Lineup, cases: loading.Cases, options: Options, stack: ExitStack
 ) -> Planned:
-    experiment = loading.assemble(project, lineup, cases)
+    experiment = PRELOADED.get() or loading.assemble(project, lineup, cases)
     runner = stack.enter_context(Runner(experiment, options))
     return Planned(runner, plan(experiment, runner))
 

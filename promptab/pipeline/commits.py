@@ -67,11 +67,23 @@ def touches(project: Project, change: Change) -> bool:
     named += settings.contract.rubrics
     inputs = {project.config, lock_path(project), *prompt_paths(project)[0]}
     inputs |= {project.path(name) for name in named if name}
-    inputs |= {path.resolve() for path in inputs}
-    return any(
-        path in inputs or (path.parent == project.prompt_directory and is_prompt_name(path.name))
-        for path in change.earlier_paths
-    )
+    changed = change.earlier_paths
+
+    def is_changed(path: Path) -> bool:
+        # A link on the way to it may have been pointed elsewhere.
+        real = project.files.real_path(path)
+        return path in changed or real in changed or real != change.earlier_files.real_path(path)
+
+    if any(map(is_changed, inputs)):
+        return True
+    if any(
+        path.parent == project.prompt_directory and is_prompt_name(path.name) for path in changed
+    ):
+        return True
+    # Last, and imported here, since it may have to read the cases.
+    from promptab.pipeline.included_files import included_files
+
+    return any(map(is_changed, included_files(project)))
 
 
 def _require_commit(top: Path, revision: str) -> str:

@@ -73,7 +73,8 @@ class FileReferences:
     def _locate(self, written: str) -> Path:
         root, relative = self._project.root, Path(written.strip().replace("\\", "/"))
         path = Path(os.path.normpath(root / relative))
-        real, real_root = _real(path), _real(root)
+        real_path = self._project.files.real_path
+        real, real_root = real_path(path), real_path(root)
         is_inside = path.is_relative_to(root) and real.is_relative_to(real_root)
         if relative.is_absolute() or not is_inside:
             raise InputError(
@@ -82,7 +83,7 @@ class FileReferences:
             )
         parts = [part.casefold() for part in real.relative_to(real_root).parts]
         is_private = any(part in (".git", ".env") or part.startswith(".env.") for part in parts)
-        if is_private or real.is_relative_to(_real(self._project.state_directory)):
+        if is_private or real.is_relative_to(real_path(self._project.state_directory)):
             raise _private(path)
         return path
 
@@ -98,9 +99,17 @@ class FileReferences:
         return files.read_text(path).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _real(path: Path) -> Path:
-    # `Path.resolve` raises for a loop of links.
-    return Path(os.path.realpath(path))
+class UnreadReferences(FileReferences):
+    """Collects the paths as they are written, and reads no file."""
+
+    def __init__(self, project: Project) -> None:
+        super().__init__(project)
+        self.names: set[str] = set()
+
+    def _text(self, written: object) -> str:
+        if isinstance(written, str):
+            self.names.add(written.strip())
+        return ""
 
 
 def _private(path: Path) -> InputError:

@@ -9,7 +9,7 @@ import httpx
 
 from promptab.errors import InputError
 from promptab.git import run_git, top_level
-from promptab.inputs.project import Project, open_project
+from promptab.inputs.project import Project, locate_config, open_project
 from promptab.inputs.settings.addresses import is_loopback
 from promptab.orchestration.serve.access import LOGIN_REMEDY
 from promptab.orchestration.serve.home import Server, find_server
@@ -23,10 +23,13 @@ SECONDS_TO_WAIT = 2
 
 def emit_commit(config: Path | None, revision: str, base: str | None) -> str | None:
     """Emit the event if the commit touches the experiment, and say what was done."""
-    project = open_project(config, live=False)
-    change = change_in(project.root, revision, base)
-    committed = project_at(project.config, change, deployed_settings(project.config), live=False)
-    if not touches(committed, change):
+    path = locate_config(config)
+    if not path.exists():
+        # Raises, unless this settings file is optional.
+        open_project(path, live=False)
+    change = change_in(path.parent, revision, base)
+    project = project_at(path, change, deployed_settings(path), live=False)
+    if not touches(project, change):
         return None
     name = change.commit[:10]
     server = find_server(project) or _server_of_main_worktree(project)

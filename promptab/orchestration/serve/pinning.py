@@ -5,14 +5,15 @@ A commit changes the work tree too, and must not steer its own run.
 
 import json
 import os
-import shutil
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from promptab.errors import InputError, storing
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.functions import code_hashes
-from promptab.inputs.project import Project, read_document
+from promptab.inputs.project import Project, build_settings, read_document
 from promptab.orchestration.serve.home import prefect_home
 from promptab.text import digest
 
@@ -22,9 +23,14 @@ _CODE = "PINNED_PROMPTAB_CODE"
 
 
 def pins(project: Project) -> dict[str, str]:
-    settings = {str(project.config): deployed_settings(project.config)}
-    code = {str(project.config): code_hashes(project)}
-    return {_SETTINGS: json.dumps(settings), _CODE: json.dumps(code)}
+    """The variables that hand the present settings and code hashes to the worker's runs."""
+    config, document = str(project.config), deployed_settings(project.config)
+    code = {_mode(project): code_hashes(project)}
+    # A run's `mock` parameter may differ from serve's, and the mock runs no model function.
+    with suppress(InputError):
+        other = replace(project, settings=build_settings(document, config, live=project.is_mock))
+        code[_mode(other)] = code_hashes(other)
+    return {_SETTINGS: json.dumps({config: document}), _CODE: json.dumps({config: code})}
 
 
 def deployed_settings(config: Path) -> dict[str, Any]:
@@ -37,10 +43,10 @@ def deployed_settings(config: Path) -> dict[str, Any]:
 
 def require_pinned_code(project: Project) -> None:
     """Raise if a file that a check or a model function runs is changed, new or gone."""
-    pinned = json.loads(os.environ.get(_CODE, "{}")).get(str(project.config))
-    if pinned is None:
+    by_mode = json.loads(os.environ.get(_CODE, "{}")).get(str(project.config))
+    if by_mode is None:
         return
-    now = code_hashes(project)
+    pinned, now = by_mode.get(_mode(project), {}), code_hashes(project)
     for path in now | pinned:
         if pinned.get(path) != now.get(path):
             raise InputError(
@@ -54,7 +60,10 @@ def pinned_flow(project: Project, source: Path) -> Path:
     folder = prefect_home(project) / "flows" / digest(str(source.parent))[:8]
     with storing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / source.name).write_bytes(WorkTree().read_bytes(source))
-        for module in source.parent.glob("*.py"):
-            shutil.copyfile(module, folder / module.name)
+        for module in {source, *filter(Path.is_file, source.parent.glob("*.py"))}:
+            (folder / module.name).write_bytes(WorkTree().read_bytes(module))
     return folder / source.name
+
+
+def _mode(project: Project) -> str:
+    return "mock" if project.is_mock else "live"
