@@ -1,6 +1,7 @@
 """One real server, worker and git repository, shared by the tests of this file."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -23,6 +24,18 @@ from tests.test_docs import ROOT, blocks
 KEY = "sk-only-for-the-model-5e1f0c"
 HOSTILE = "<script>window.hit=1</script><img src=/hit> ![x](/hit) | @everyone"
 RUNNER = "sys.modules['promptab.pipeline.runner'].Runner"
+RELEASED_FLOWS = """
+import os, sys
+from flows.evaluate import evaluate
+from flows.nightly import nightly
+from flows.on_commit import on_commit
+
+runs = [evaluate(offline=True), nightly("app.json"), nightly("app.json")]
+# Nothing listens at the address that the stored settings name.
+os.environ["PROMPTAB_Llm__BaseUrl"] = sys.argv[1]
+for run in [*runs, nightly(), on_commit()]:
+    print(run.summary.model_dump_json())
+"""
 
 pytestmark = pytest.mark.xdist_group("serve")
 
@@ -91,6 +104,18 @@ def stored_run(repository, serving, flow_run):
     return json.loads((folder / "summary.json").read_text())
 
 
+def run_python(serving, project, program, *arguments):
+    project.write("mine.py", program)
+    private = {"PREFECT_HOME": str(project.root), "DO_NOT_TRACK": "1"}
+    return subprocess.run(
+        [sys.executable, "mine.py", *arguments],
+        cwd=project.root,
+        env=os.environ | serving.environment | private,
+        capture_output=True,
+        text=True,
+    )
+
+
 def test_a_run_shows_up_on_serve_and_explains_itself(repository, serving):
     done = repository.shell("run", "--json")
     assert (done.code, done.passed) == (0, repository.expected)
@@ -106,7 +131,10 @@ def test_a_run_shows_up_on_serve_and_explains_itself(repository, serving):
         ("load cases", "plan calls"),
         ("plan calls", "triage_v1 · T-000000"),
         ("triage_v1 · T-000000", "score"),
+        ("plan calls", "score"),
         ("score", "rank"),
+        ("score", "write Parquet"),
+        ("write Parquet", "write reports"),
         ("rank", "write Parquet"),
         ("write Parquet", "promotion gate"),
     ]:
@@ -341,16 +369,27 @@ def test_a_port_in_use_and_a_second_serve_are_refused_clearly(serving, repositor
 def test_the_tasks_compose_into_a_flow_of_the_users(serving, project):
     expected = project.workload(2, skills=[1])
     (example,) = (text for _, title, text in blocks(ROOT / "docs/operations.md") if title)
-    project.write("mine.py", example)
-    environment = serving.environment | {"PREFECT_HOME": str(project.root), "DO_NOT_TRACK": "1"}
-    done = subprocess.run(
-        [sys.executable, "mine.py"],
-        cwd=project.root,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
+    done = run_python(serving, project, example)
     assert done.stdout == f"shipping {next(iter(expected))}\n", done.stderr
+
+
+def test_a_released_project_runs_through_its_own_flows(serving, project, server):
+    shutil.copytree(ROOT / "tests/stored/v1", project.root, dirs_exist_ok=True)
+    (night,) = (folder.name for folder in project.root.glob("state/runs/appsettings/2*"))
+    answer = json.dumps({"category": "billing", "priority": "P2", "suggestedReply": "Refunded."})
+    project.write("app.py", f"def reply(messages):\n    return {answer!r}")
+    application = {"Llm": {"Function": "app.py:reply", "Version": "1"}, "Gate": {"MinPassRate": 0}}
+    project.write("app.json", application | {"Experiment": {"DatasetPath": "cases.json"}})
+    project.commit()
+    done = run_python(serving, project, RELEASED_FLOWS, server.url)
+    assert done.returncode == 0, done.stderr
+    plain, first, second, nightly, commit = map(json.loads, done.stdout.splitlines())
+    assert (plain["calls"]["sent"], plain["calls"]["cached"]) == (0, 8)
+    assert [drift["baseline_run"] for drift in second["drift"]] == [first["run_id"]] * 2
+    assert second["calls"]["sent"] == 4
+    assert [drift["baseline_run"] for drift in nightly["drift"]] == [night] * 2
+    assert (commit["commit"], commit["calls"]["sent"]) == (project.git("rev-parse", "HEAD"), 0)
+    assert project.cli("verify").code == 0
 
 
 def test_key_and_password_stand_nowhere_in_what_is_stored(repository, serving, servers):
