@@ -69,7 +69,7 @@ def test_a_keyword_in_the_reasoning_is_not_found(project, server, reply):
 @pytest.mark.parametrize(
     ("reply", "note"),
     [
-        (GOOD + "\n" + GOOD, "not one JSON object: there are two or more"),
+        (GOOD + "\n" + DRAFT, "not one JSON object: there are two or more"),
         (f"[{GOOD}]", "not one JSON object: it is an array"),
         (f"```json\n[1, {GOOD}]\n```", "not one JSON object: it is an array"),
         ('"P1"', "not one JSON object: it is a bare value"),

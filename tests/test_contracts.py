@@ -76,7 +76,7 @@ def test_ranking_breaks_a_tie_by_the_first_field_of_the_schema(project, server):
 def test_required_keywords_are_sought_in_the_text_field_alone(project, server):
     use_schema(project, ORDER, TextField="Code")
     case = ASKED | {"MustContainKeywords": "x1; refund"}
-    row = scored(project, server, '{"intent": "Refund", "code": "X12"}', case)
+    row = scored(project, server, '{"intent": "Refund", "code": "X1"}', case)
     assert row["missed_keywords"] == ["refund"]
 
 

@@ -24,6 +24,8 @@ class Prompt(BaseModel, frozen=True, extra="allow"):
     overrides: dict[str, Any] = {}
     messages: tuple[Message, ...] = ()
     tools: tuple[Tool, ...] = ()
+    # Overrides the contract's `Extract`. Empty takes the whole answer.
+    extract: str | None = None
     # The name that the cases' file gives to UserMessage, if the prompt uses it.
     message_column: str | None = None
     # Other tools' front matter.
@@ -43,6 +45,7 @@ class Prompt(BaseModel, frozen=True, extra="allow"):
 
     @property
     def content(self) -> list[Any]:
-        """All that decides the messages and tools. Stored keys hold it, so it only ever grows."""
+        """All that decides what is sent and read. Stored keys hold it, so it only ever grows."""
         later = [self.variables is None, self.messages, self.tools, self.message_column]
-        return [self.hash, sorted(self.variables or ()), *([digest(later)] if any(later) else [])]
+        first = [self.hash, sorted(self.variables or ()), *([digest(later)] if any(later) else [])]
+        return first if self.extract is None else [*first, ["extract", self.extract]]

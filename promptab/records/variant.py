@@ -33,7 +33,7 @@ class Variant(Prompt, frozen=True):
 
     @property
     def fingerprint(self) -> list[Any]:
-        """Equal for two variants that make the same requests under any settings."""
+        """Equal for two variants that make the same requests and read the answers alike."""
         model = [self.model] if self.model else []
         return [*self.content, sorted(self.overrides.items()), *model]
 

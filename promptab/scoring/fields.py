@@ -1,34 +1,89 @@
 """The check of an answer's fields against their expected values."""
 
 from collections.abc import Sequence
+from typing import Any
 
+from promptab.errors import InputError
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.expected_values import label_of
+from promptab.inputs.contract.shapes import Shape
+from promptab.inputs.contract.text_values import unwrapped
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult, full_credit
-from promptab.scoring.check import Check, Reading, Replies
-from promptab.scoring.matchers import matcher_for
+from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.extraction import NO_MATCH, Unmatched, extracted
+from promptab.scoring.matchers import MATCHERS
+from promptab.scoring.matchers.comparison import Comparison, Match, unmatched
+from promptab.text import fold_label
 
 
 class FieldsCheck(Check):
     """Gives a result for each field that the case expects."""
 
     def __init__(self, contract: Contract) -> None:
-        self._matchers = {name: matcher_for(shape) for name, shape in contract.fields.items()}
+        self._comparisons = {name: Comparison(shape) for name, shape in contract.fields.items()}
+        self._extracted_fields = contract.extracted_fields
+        kinds = {rule.kind for rule in contract.match.values()}
+        self.asks_model = any(m.most_questions for kind, m in MATCHERS.items() if kind in kinds)
 
     def needs_text(self, case: Case) -> bool:
         return bool(case.expected)
 
+    def questions(self, reading: Reading) -> Sequence[Question]:
+        return [
+            question
+            for name, expected in reading.case.expected.items()
+            for question in self._comparisons[name].questions(self._given(reading, name), expected)
+        ]
+
+    def most_questions(self, case: Case) -> int:
+        return sum(self._comparisons[n].most_questions(v) for n, v in case.expected.items())
+
     def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
-        case, fields = reading.case, reading.fields
-        if fields is None:
+        case = reading.case
+        if reading.fields is None:
             return [CheckResult("field", name) for name in case.expected]
         results = []
         for name, expected in case.expected.items():
-            matcher = self._matchers[name]
-            credit, answered, why = matcher.compare(fields.get(name), expected, case.labels[name])
-            if credit == 1:
+            comparison, given = self._comparisons[name], self._given(reading, name)
+            match = comparison.match(given, expected, replies)
+            answered = _answered(given, expected, case.labels[name], comparison.shape, match)
+            if match.differences:
+                results.append(_failure(name, match, answered))
+            elif match.credit == 1:
                 results.append(full_credit("field", name, answered))
             else:
-                reason, note = f"wrong {name}", f"{name}: {why}"
-                results.append(CheckResult("field", name, credit, False, reason, note, answered))
+                results.append(CheckResult("field", name, match.credit, True, answered=answered))
         return results
+
+    def _given(self, reading: Reading, name: str) -> Any:
+        override = getattr(reading, "extract", None)
+        if override and not self._extracted_fields:
+            raise InputError(
+                "A prompt has an extract, but no field to apply it to. Set Contract.TextField, or "
+                "give the field an Extract in Contract.Match; the answers are kept."
+            )
+        value, shape = (reading.fields or {}).get(name), self._comparisons[name].shape
+        return extracted(value, shape, name, override if name in self._extracted_fields else None)
+
+
+def _answered(given: Any, expected: Any, label: str, shape: Shape, match: Match) -> str | None:
+    """Return the value as reports count it, so that `**B**` and `B` are one answer."""
+    if not isinstance(given, str):
+        return label_of(given, shape, len(label))
+    if isinstance(given, Unmatched):
+        return None
+    if given == label or shape.kind in ("exact", "words", "meaning"):
+        return given
+    text = unwrapped(given)
+    is_respelled = match.credit == 1 and isinstance(expected, str)
+    is_respelled = is_respelled and not (shape.rule.tolerance or shape.rule.relative_tolerance)
+    return label if is_respelled and fold_label(text) != fold_label(label) else text
+
+
+def _failure(name: str, match: Match, answered: str | None) -> CheckResult:
+    is_unmatched = any(word is unmatched for _, word, _, _ in match.differences)
+    reason, note = NO_MATCH if is_unmatched else f"wrong {name}", match.note(name)
+    if match.credit:
+        note += f" (credit {min(match.credit, 0.99):.2f})"
+    return CheckResult("field", name, match.credit, False, reason, note, answered)

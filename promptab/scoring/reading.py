@@ -10,9 +10,11 @@ from typing import Any, NamedTuple, NoReturn
 import jsonschema_rs
 
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.text_values import label_key
 from promptab.inputs.documents import MAX_DEPTH, is_too_deep, unique_keys
 from promptab.records.answer import Answer
-from promptab.text import excerpt, storable
+from promptab.scoring.extraction import Unmatched, extracted
+from promptab.text import excerpt, fold_label, storable
 
 CUT_OFF = "cut off at the token limit"
 REFUSED = "refused by the model"
@@ -73,8 +75,8 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_answer(answer: Answer, contract: Contract) -> dict[str, Any]:
-    """The answer in the contract's spelling. Raises Unreadable."""
+def read_answer(answer: Answer, contract: Contract, extract: str | None = None) -> dict[str, Any]:
+    """The answer in the contract's spelling, given its prompt's `extract`. Raises Unreadable."""
     if answer.ending == "cut_off":
         # Only an object that ends the text is whole. One amid the text may be a draft.
         with suppress(Unreadable):
@@ -86,7 +88,7 @@ def read_answer(answer: Answer, contract: Contract) -> dict[str, Any]:
     if not answer.text.strip():
         raise Unreadable(EMPTY)
     if contract.is_plain_text:
-        return _fit({contract.text_field: _unfenced(final_part(answer.text))}, "", contract)
+        return _fit_text(_unfenced(final_part(answer.text)), contract, extract)
     return _fit(_only_object(answer.text), answer.text, contract)
 
 
@@ -128,8 +130,8 @@ def _only_object(raw: str) -> Any:
         if not values:
             is_refusal = _DECLINES.match(text[:100].replace("\u2019", "'"))
             raise Unreadable(REFUSED if is_refusal else NOT_JSON, excerpt(text))
-    if len(values) > 1:
-        raise Unreadable(NOT_ONE_OBJECT, "there are two or more")
+    if len(values) > 1 and len({json.dumps(value, sort_keys=True) for value in values}) > 1:
+        raise Unreadable(NOT_ONE_OBJECT, "there are two or more that differ")
     if not isinstance(values[0], dict):
         kind = "an array" if isinstance(values[0], list) else "a bare value"
         raise Unreadable(NOT_ONE_OBJECT, f"it is {kind}")
@@ -153,6 +155,22 @@ def _values_in(text: str) -> Iterator[Any]:
         except (ValueError, RecursionError) as error:
             raise Unreadable(NOT_JSON, excerpt(str(error))) from None
         yield value
+
+
+def _fit_text(text: str, contract: Contract, extract: str | None) -> dict[str, Any]:
+    """A text's schema describes the part that is extracted, and a label without its marks."""
+    ((name, shape),) = contract.fields.items()
+    if contract.is_free_text and text:
+        return {name: text}
+    part = extracted(text, shape, name, extract)
+    if isinstance(part, Unmatched):
+        return {name: text}
+    is_whole = part == text
+    if shape.labels and shape.kind != "exact" and fold_label(part) not in shape.labels:
+        spellings = {label_key(folded): label for folded, label in shape.labels.items()}
+        part = spellings.get(label_key(part), part)
+    fields = _fit({name: part}, "", contract)
+    return fields if is_whole else {name: text}
 
 
 def _fit(value: Any, raw: str, contract: Contract) -> dict[str, Any]:

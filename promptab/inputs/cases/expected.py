@@ -4,7 +4,8 @@ from typing import Any
 
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.contract.contract import Contract
-from promptab.inputs.contract.shapes import MOST_ESCAPES, canonical_text
+from promptab.inputs.contract.expected_values import label_of, read_expected
+from promptab.inputs.contract.shapes import MOST_ESCAPES
 from promptab.records.case import Case
 from promptab.text import fold_label
 
@@ -18,12 +19,15 @@ class ExpectedValues:
 
     def fill(self, field: str, case: Case, cell: object) -> None:
         shape = self._contract.fields[field]
+        if cell is None and "null" not in shape.types:
+            return
         known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
         if known is None:
-            value = shape.normalize(shape.typed(self._references.expand_cell(cell)))
-            label = canonical_text(value, room=MOST_ESCAPES)
+            value = read_expected(self._references.expand_cell(cell), shape)
+            label = label_of(value, shape, room=MOST_ESCAPES)
             # One spelling per label, so that `p1` and `P1` make one slice.
-            known = value, self._spellings.setdefault((field, fold_label(label)), label)
+            folded = label if shape.kind == "exact" else fold_label(label)
+            known = value, self._spellings.setdefault((field, folded), label)
             if isinstance(cell, str):
                 self._parsed[field, cell] = known
         case.expected[field], case.labels[field] = known

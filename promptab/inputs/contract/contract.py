@@ -1,19 +1,22 @@
 """The contract: the shape of an answer, and the rubrics and checks that it must meet."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jsonschema_rs
 
 from promptab.errors import InputError, Problems
 from promptab.inputs.contract.checks import OwnCheck, load_check
+from promptab.inputs.contract.expected_values import read_expected
+from promptab.inputs.contract.match_rules import attach_rules
 from promptab.inputs.contract.rubrics import Rubric, read_rubric
-from promptab.inputs.contract.shapes import Shape
-from promptab.inputs.documents import parse_json, parse_yaml
+from promptab.inputs.contract.shapes import NO_RULE, Shape
+from promptab.inputs.documents import parse_json, parse_yaml, typed
 from promptab.inputs.files import shown
 from promptab.inputs.messages import read_tools
 from promptab.inputs.project import Project
+from promptab.inputs.settings.match import MatchRule
 from promptab.records.case import Tool
 from promptab.text import digest, excerpt, fold_label, squash, suggestion
 
@@ -22,6 +25,16 @@ def object_of(fields: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": list(fields)}
 
 
+# The keys under which providers' requests hold a schema.
+_WRAPPERS = (
+    "response_format",
+    "format",
+    "json_schema",
+    "schema",
+    "function",
+    "parameters",
+    "input_schema",
+)
 SOME_TEXT = {"type": "string", "minLength": 1}
 TRIAGE_SCHEMA = object_of(dict.fromkeys(("category", "priority", "suggestedReply"), SOME_TEXT))
 
@@ -38,18 +51,29 @@ class Contract:
         rubrics: Sequence[Rubric] = (),
         checks: Sequence[OwnCheck] = (),
         tools: Sequence[Tool] = (),
+        match: Mapping[str, MatchRule] | None = None,
+        is_free_text: bool = False,
     ) -> None:
         self.schema = schema
         self.is_plain_text = is_plain_text
+        # Plain text with no schema, which may be a number as well as a label.
+        self.is_free_text = is_free_text
         self.rubrics = rubrics
         self.checks = checks
         self.tools = tools
         # The hash of each project module that the checks import, by its path from the root.
         self.check_modules = dict(sorted(item for c in checks for item in c.modules.items()))
-        self.validator = jsonschema_rs.validator_for(schema, offline=True)
+        self.validator = jsonschema_rs.validator_for(schema, offline=True, validate_formats=True)
         self.shape = Shape.of(schema)
         self.fields = {shape.name: shape for shape in self.shape.properties.values()}
         self.text_field = self._named(text_field, "Contract.TextField") if text_field else None
+        for shape in self.fields.values():
+            shape.is_free_text = is_free_text
+        self.match = attach_rules(self.shape, match or {})
+        # The fields that a prompt's `extract` is for.
+        self.extracted_fields = [n for n, shape in self.fields.items() if shape.rule.extract] or (
+            [self.text_field] if self.text_field else []
+        )
         for rubric in rubrics:
             if rubric.citation_field:
                 self._named(rubric.citation_field, f"The citation_field of {rubric.name}")
@@ -63,7 +87,9 @@ class Contract:
         schema = json.dumps(self.schema, sort_keys=True)
         rubrics = [rubric.model_dump(exclude_defaults=True) for rubric in self.rubrics]
         checks = [(check.name, check.source_hash) for check in self.checks]
-        return digest([schema, self.text_field, self.is_plain_text, rubrics, checks])
+        parts = [schema, self.text_field, self.is_plain_text, rubrics, checks]
+        rules = {path: rule.model_dump(exclude_none=True) for path, rule in self.match.items()}
+        return digest([*parts, sorted(rules.items())] if rules else parts)
 
     def field(self, name: str) -> Shape:
         return self.shape.properties[fold_label(name)]
@@ -73,8 +99,11 @@ class Contract:
         shape = self.fields[name]
         if fold_label(expected) in shape.labels:
             return True
+        if shape.rule != NO_RULE or shape.has_rules_within or "AnyOf" in expected:
+            # The right answers are then others than the label itself.
+            return True
         try:
-            value = json.loads(json.dumps(shape.normalize(shape.typed(expected)), default=float))
+            value = json.loads(json.dumps(read_expected(expected, shape), default=float))
         except ValueError:
             # The field takes several types, and the text no longer tells which this was.
             return True
@@ -111,6 +140,8 @@ def load_contract(project: Project) -> Contract:
             schema,
             text_field,
             is_plain_text=wanted.format == "text",
+            is_free_text=wanted.format == "text" and not wanted.schema_file,
+            match=wanted.match,
             rubrics=rubrics,
             checks=checks,
             tools=_read_tools(project, wanted.tools) if wanted.tools else (),
@@ -148,7 +179,10 @@ def _read_tools(project: Project, written: str) -> tuple[Tool, ...]:
 
 def _read_schema(project: Project, written: str) -> dict[str, Any]:
     path = project.path(written)
-    schema = parse_json(project.files.read_text(path), shown(path))
+    text, is_yaml = project.files.read_text(path), path.suffix.lower() in (".yaml", ".yml")
+    schema = _unwrapped(
+        _from_yaml(parse_yaml(text, shown(path))) if is_yaml else parse_json(text, shown(path))
+    )
     try:
         jsonschema_rs.validator_for(schema, offline=True)
         shape = Shape.of(schema)
@@ -168,6 +202,30 @@ def _read_schema(project: Project, written: str) -> dict[str, Any]:
             "or set Contract.Format to text."
         )
     return dict(schema)
+
+
+def _from_yaml(document: Any) -> Any:
+    """Return a schema as JSON has it. An unquoted `null` among the types is that type's name."""
+    if isinstance(document, list):
+        return list(map(_from_yaml, document))
+    if not isinstance(document, dict):
+        return typed(document)
+    schema = {str(key): _from_yaml(value) for key, value in document.items()}
+    if isinstance(types := schema.get("type", ""), list):
+        schema["type"] = [name or "null" for name in types]
+    elif types is None:
+        schema["type"] = "null"
+    return schema
+
+
+def _unwrapped(document: Any) -> Any:
+    """Return the schema within a response format or a tool, or else the document itself."""
+    while isinstance(document, dict) and not document.keys() & {"properties", "$ref", "enum"}:
+        inner = next((document[key] for key in _WRAPPERS if key in document), None)
+        if not isinstance(inner, dict):
+            break
+        document = inner
+    return document
 
 
 def _contradictions(contract: Contract) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import jsonschema_rs
 
-from promptab.inputs.cells import as_flag, as_items, as_nested, as_number, as_text
+from promptab.inputs.settings.match import MatchRule
 from promptab.text import fold_label
 
 _TYPE_OF = {str: "string", bool: "boolean", int: "number", float: "number", NoneType: "null"}
@@ -26,16 +26,25 @@ _quoted = json.JSONEncoder(ensure_ascii=False).encode
 
 # Part of a schema, with the resolver of the references in it.
 Part = tuple[Any, Any]
+NO_RULE = MatchRule()
+NUMBERS = frozenset({"number", "integer"})
 
 
 class Shape:
-    """All that some parts of a schema allow in one place.
+    """All that some parts of a schema allow in one place, and the match rule for that place.
 
     What lies within is looked up when first needed, since references may loop or multiply.
     """
 
-    def __init__(self, name: str = "", parts: Iterable[Part] = ()) -> None:
+    def __init__(
+        self, name: str = "", parts: Iterable[Part] = (), parent: "Shape | None" = None
+    ) -> None:
         self.name = name
+        self.parent = parent
+        # The contract sets these before any value is read.
+        self.rule = NO_RULE
+        self.has_rules_within = False
+        self.is_free_text = False
         self.types: set[str] = set()
         self.labels: dict[str, Any] = {}
         self._parts = list(_with_alternatives(parts, set()))
@@ -57,59 +66,92 @@ class Shape:
         for schema, resolver in self._parts:
             for name, part in schema.get("properties", {}).items():
                 found.setdefault(fold_label(name), (name, []))[1].append((part, resolver))
-        return {folded: Shape(name, parts) for folded, (name, parts) in found.items()}
+        return {folded: Shape(name, parts, self) for folded, (name, parts) in found.items()}
 
     @cached_property
     def items(self) -> "Shape | None":
         parts = [
             (schema["items"], resolver) for schema, resolver in self._parts if "items" in schema
         ]
-        return Shape(parts=parts) if parts else None
+        return Shape("", parts, self) if parts else None
+
+    @cached_property
+    def positions(self) -> list["Shape"]:
+        """The items of a tuple."""
+        for schema, resolver in self._parts:
+            if isinstance(listed := schema.get("prefixItems", schema.get("items")), list):
+                return [Shape("", [(part, resolver)], self) for part in listed]
+        return []
+
+    @cached_property
+    def undescribed(self) -> "Shape":
+        """A key or an item of which the schema says nothing."""
+        return Shape(parent=self)
+
+    def at_key(self, key: str) -> "Shape":
+        return self.properties.get(fold_label(key)) or self.undescribed
+
+    def at_index(self, index: int) -> "Shape":
+        if index < len(self.positions):
+            return self.positions[index]
+        return self.items or self.undescribed
+
+    def inherited(self, key: str) -> Any:
+        """A key of this place's rule, or else of the nearest rule around it."""
+        value = getattr(self.rule, key)
+        return self.parent.inherited(key) if value is None and self.parent else value
+
+    @cached_property
+    def kind(self) -> str:
+        """How a single value here is compared: an `As`, or `label_or_number`."""
+        if (stated := self.inherited("kind")) not in (None, "set", "list"):
+            return str(stated)
+        if self.types and self.types - {"null"} <= NUMBERS:
+            return "number"
+        if any(schema.get("format") == "date" for schema, _ in self._parts):
+            return "date"
+        is_split = not self.types and self.parent and self.parent.is_text_list
+        if is_split or self.is_free_text or self.types & NUMBERS:
+            return "label_or_number"
+        return "label"
+
+    @cached_property
+    def is_text_list(self) -> bool:
+        """Whether the answer is a text that lists items."""
+        return self.rule.kind in ("set", "list") and "string" in self.types
+
+    @cached_property
+    def takes_list(self) -> bool:
+        """Whether an expected list is one value here, and not several right ones."""
+        if self.types or self.properties:
+            return "array" in self.types or self.is_text_list
+        return True
+
+    @cached_property
+    def is_ordered(self) -> bool:
+        if self.rule.kind in ("set", "list"):
+            return self.rule.kind == "list"
+        types = self.items.types - {"null"} if self.items else None
+        return bool(self.positions or (types and types <= NUMBERS))
 
     def normalize(self, value: Any) -> Any:
         """An answer with the schema's spelling of names and labels, and no outer spaces."""
         if isinstance(value, str):
+            if self.kind == "exact":
+                return value
             label = self.labels.get(fold_label(value)) if self.labels else None
             return label if isinstance(label, str) else value.strip()
         if isinstance(value, list):
-            return [(self.items or ANYTHING).normalize(item) for item in value]
+            return [self.at_index(index).normalize(item) for index, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
         normalized = {}
         for key, item in value.items():
-            shape = self.properties.get(fold_label(key), ANYTHING)
+            shape = self.at_key(key)
             if (name := shape.name or key) in normalized:
                 raise ValueError(f'the key "{name}" is given twice')
             normalized[name] = shape.normalize(item)
         return normalized
-
-    def typed(self, cell: object) -> Any:
-        """A case's expected value, as the type that an answer would have."""
-        if cell is None or ("null" in self.types and cell == "null"):
-            return None
-        if (isinstance(cell, list) and not self.types) or self._is("array", cell, list):
-            return [(self.items or ANYTHING)._typed_item(item) for item in as_items(cell)]
-        if (isinstance(cell, dict) and not self.types) or self._is("object", cell, dict):
-            if not isinstance(nested := as_nested(cell), dict):
-                raise ValueError('should be a JSON object, like {"a": 1}')
-            shapes = self.properties
-            named = {as_text(key): item for key, item in nested.items()}
-            return {k: shapes.get(fold_label(k), ANYTHING).typed(v) for k, v in named.items()}
-        if self._is("boolean", cell, bool):
-            return as_flag(cell)
-        if "string" not in self.types and self.types & {"number", "integer"}:
-            return as_number(cell)
-        return as_text(cell)
-
-    def _typed_item(self, item: object) -> Any:
-        """Only a whole cell can stand for a list without brackets."""
-        is_bare = not (item is None or str(item).startswith("["))
-        if is_bare and self._is("array", item, list):
-            raise ValueError('should be a list of lists, like [["a"], ["b"]]')
-        return self.typed(item)
-
-    def _is(self, name: str, cell: object, kind: type) -> bool:
-        return name in self.types and (isinstance(cell, kind) or self.types <= {name, "null"})
 
 
 def _with_alternatives(parts: Iterable[Part], followed: set[tuple[str, str]]) -> Iterator[Part]:
@@ -132,6 +174,10 @@ def _never_fetch(address: str) -> NoReturn:
 
 
 ANYTHING = Shape()
+
+
+class InOrder(list[Any]):
+    """A list whose order `canonical_text` keeps."""
 
 
 def canonical_text(value: Any, room: int = 0) -> str:
@@ -163,6 +209,8 @@ def _spell_nested(value: list[Any] | dict[str, Any], quotes_parts: bool) -> str:
         text = _spell_nested(item, quotes_parts) if is_nested else _spell_scalar(item)
         return fold_label(text), text if is_nested and not quotes_parts else _quoted(text)
 
+    if isinstance(value, InOrder):
+        return "[" + ", ".join(text for _, text in map(part, value)) + "]"
     if isinstance(value, list):
         return (
             "[" + ", ".join(text for _, text in sorted(map(part, value), key=itemgetter(0))) + "]"

@@ -7,6 +7,7 @@ from pydantic import Field
 from promptab.errors import InputError, Problems
 from promptab.inputs.documents import typed
 from promptab.inputs.messages import read_tools
+from promptab.inputs.settings.match import Extract
 from promptab.inputs.settings.schema import Sampling
 from promptab.inputs.settings.sections import Texts, key_names, read_section
 from promptab.text import nearest, squash
@@ -28,6 +29,7 @@ class FrontMatter(Sampling):
     notes: str | None = None
     variables: Texts | None = None
     tools: Any = None
+    extract: Extract | None = None
 
 
 def is_front_matter_key(key: str) -> bool:

@@ -1,14 +1,16 @@
-"""The ways to compare a field with its expected value."""
+"""The ways to compare a single value with its expected value."""
 
-from promptab.inputs.contract.shapes import Shape
 from promptab.scoring.matchers.base import Matcher
-from promptab.scoring.matchers.equal import Equal
+from promptab.scoring.matchers.number import Number
+from promptab.scoring.matchers.text import Date, Exact, Label, LabelOrNumber
+from promptab.scoring.matchers.words import Words
 
-# A field gets the first that suits it.
-MATCHERS: list[type[Matcher]] = [
-    Equal,
-]
-
-
-def matcher_for(shape: Shape) -> Matcher:
-    return next(matcher for matcher in MATCHERS if matcher.suits(shape))()
+# By `Shape.kind`.
+MATCHERS: dict[str, type[Matcher]] = {
+    "label": Label,
+    "label_or_number": LabelOrNumber,
+    "exact": Exact,
+    "date": Date,
+    "number": Number,
+    "words": Words,
+}
