@@ -12,12 +12,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from random import Random
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
-from promptab.decision.comparisons import compare_ranking
+from promptab.decision.comparisons import compare, compare_ranking
 from promptab.decision.drift import NIGHTS_IN_A_MONTH, Night, find_drift
-from promptab.decision.outcomes import Outcome, Outcomes, pass_rate
-from promptab.decision.racing import CASES_PER_LOOK, Race
+from promptab.decision.groups import Groups, group_totals, members
+from promptab.decision.outcomes import Outcome, Outcomes, groups_of, pass_rate, shares_of
+from promptab.decision.racing import GROUPS_PER_LOOK, Race
 from promptab.decision.statistics import difference_interval, rate_interval
 from promptab.decision.summary import Standing
 
@@ -144,14 +145,19 @@ def sampled_from(path: Path, cases: int) -> Callable[[Random], Results]:
     return draw
 
 
-def race(results: Results) -> tuple[int, list[str]]:
+def race(results: Results, groups: Groups) -> tuple[int, list[str]]:
     """The calls that a race makes on cases in random order, and the variants that finish it."""
     cases = len(next(iter(results.values())))
     contest, calls = Race(list(results), cases, protected=()), 0
-    for start in range(0, cases, CASES_PER_LOOK):
-        seen = {name: results[name][start : start + CASES_PER_LOOK] for name in contest.running}
-        calls += sum(map(len, seen.values()))
-        contest.look(seen)
+    order = members(map(str, range(cases)), groups)
+    for start in range(0, len(order), GROUPS_PER_LOOK):
+        seen = order[start : start + GROUPS_PER_LOOK]
+        calls += sum(map(len, seen)) * len(contest.running)
+        shares = {
+            name: [fmean([results[name][int(case)] for case in group]) for group in seen]
+            for name in contest.running
+        }
+        contest.look(shares, [*map(len, seen)])
     return calls, contest.running
 
 
@@ -160,8 +166,91 @@ def racing(draw: Callable[[Random], Results], seeds: int) -> tuple[float, float]
     full, made, kept = 0, 0, []
     for seed in range(seeds):
         results = draw(Random(seed))
-        calls, finishers = race(results)
+        calls, finishers = race(results, {})
         full, made = full + sum(map(len, results.values())), made + calls
+        kept.append(max(results, key=lambda name: sum(results[name])) in finishers)
+    return full / made, fmean(kept)
+
+
+# Draws a group's size, and its cases' chance of passing under each of two variants.
+GroupWorld = Callable[[Random], tuple[int, float, float]]
+
+
+def whole_groups(dice: Random) -> tuple[int, float, float]:
+    """Each variant passes or fails a group as a whole."""
+    return dice.randint(1, 20), dice.random() < 0.8, dice.random() < 0.8
+
+
+def loose_groups(dice: Random) -> tuple[int, float, float]:
+    """Each variant finds some groups harder than others."""
+    return dice.randint(1, 20), dice.betavariate(2, 0.5), dice.betavariate(2, 0.5)
+
+
+def few_large_groups(dice: Random) -> tuple[int, float, float]:
+    """Nine groups in ten are one case, and the others are 20 that pass or fail as a whole."""
+    return 20 if dice.random() < 0.1 else 1, dice.random() < 0.8, dice.random() < 0.8
+
+
+def rare_losses(dice: Random) -> tuple[int, float, float]:
+    """The first gains a little in most groups, and loses a few as a whole."""
+    return dice.randint(1, 20), dice.random() < 0.8, 0.8
+
+
+# In each, both variants pass 80% of all cases.
+GROUP_WORLDS: dict[str, GroupWorld] = {
+    "whole groups": whole_groups,
+    "loose groups": loose_groups,
+    "a few large groups": few_large_groups,
+    "rare losses": rare_losses,
+}
+
+
+def ask_groups(dice: Random, world: GroupWorld, groups: int, repeats: int) -> dict[str, Outcomes]:
+    outcomes: dict[str, Outcomes] = {"new": {}, "old": {}}
+    for group in range(groups):
+        size, *chances = world(dice)
+        for by_case, chance in zip(outcomes.values(), chances, strict=True):
+            for n in range(size):
+                passed = passes(dice, chance, repeats)
+                by_case[f"{group}.{n}"] = Outcome(passed, repeats, group=f"{group}.0")
+    return outcomes
+
+
+class GroupFigures(NamedTuple):
+    false_better: float
+    false_better_by_case: float
+    rate_coverage: float
+    difference_coverage: float
+
+
+def with_groups(world: GroupWorld, groups: int, repeats: int, experiments: int) -> GroupFigures:
+    """How often either of two equal variants is called better, and the intervals hold the truth."""
+    dice, rows = Random(0), []
+    for _ in range(experiments):
+        outcomes = ask_groups(dice, world, groups, repeats)
+        (found,) = compare([("new", "old")], outcomes)
+        shares = shares_of(outcomes["new"])
+        totals = group_totals(shares, groups_of(outcomes["new"]))
+        low, high = rate_interval(sum(shares.values()), len(shares), totals)
+        for outcome in outcomes["new"].values():
+            outcome.group = None
+        (by_case,) = compare([("new", "old")], outcomes)
+        assert found.interval
+        wrong = [each.verdict != "inconclusive" for each in (found, by_case)]
+        rows.append([*wrong, low <= 0.8 <= high, found.interval[0] <= 0 <= found.interval[1]])
+    return GroupFigures(*map(fmean, zip(*rows, strict=True)))
+
+
+def racing_groups(skills: Sequence[float], seeds: int) -> tuple[float, float]:
+    """As `racing`, on 200 groups of 1 to 20 cases that each variant passes or fails as a whole."""
+    full, made, kept = 0, 0, []
+    for dice in map(Random, range(seeds)):
+        cases = [group for group in range(200) for _ in range(dice.randint(1, 20))]
+        dice.shuffle(cases)
+        passed = {str(n): [dice.random() < s for _ in range(200)] for n, s in enumerate(skills)}
+        results = {name: [by_group[g] for g in cases] for name, by_group in passed.items()}
+        calls, finishers = race(results, {str(n): f"g{g}" for n, g in enumerate(cases)})
+        full, made = full + len(cases) * len(skills), made + calls
         kept.append(max(results, key=lambda name: sum(results[name])) in finishers)
     return full / made, fmean(kept)
 
@@ -199,6 +288,18 @@ def print_coverage(experiments: int = 4000) -> None:
     )
 
 
+def print_groups(experiments: int = 1000) -> None:
+    print_table(
+        f"Two equal variants on grouped cases ({experiments:,} experiments a row)",
+        ["World", "Groups", "Repeats", 'False "better"', "If ungrouped", "Pass rate", "Difference"],
+        (
+            [name, groups, repeats, *with_groups(world, groups, repeats, experiments)]
+            for name, world in GROUP_WORLDS.items()
+            for groups, repeats in [(10, 1), (30, 1), (30, 3), (100, 1)]
+        ),
+    )
+
+
 def print_drift(months: int = 1000) -> None:
     print_table(
         f"Nightly drift on 300 cases and 3 prompts ({months:,} months or nights a cell)",
@@ -219,6 +320,8 @@ def print_racing(real: Path | None, seeds: int = 200) -> None:
     if real:
         workloads[f"Up to 3,000 cases of {real.name}"] = sampled_from(real, 3000)
     found = {name: racing(draw, seeds) for name, draw in workloads.items()}
+    for name, skills in [("from 0.45 to 0.90", [0.45, 0.6, 0.75, 0.9]), ("of 0.70", [0.7] * 4)]:
+        found[f"4 variants {name}, 200 whole groups"] = racing_groups(skills, seeds)
     print_table(
         f"Racing ({seeds} seeds)",
         ["Workload", "Fewer calls", "Winner kept"],
@@ -235,6 +338,7 @@ def main() -> None:
     print_racing(real)
     print_verdicts()
     print_coverage()
+    print_groups()
     print_drift()
 
 

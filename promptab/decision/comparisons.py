@@ -6,10 +6,12 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
-from promptab.decision.outcomes import Outcomes
+from promptab.decision.groups import Total, group_totals
+from promptab.decision.outcomes import Outcomes, groups_of, shares_of
 from promptab.decision.statistics import (
     ALPHA,
     difference_interval,
+    gains_and_losses,
     holm,
     least_convincing_mean,
     mcnemar,
@@ -71,13 +73,17 @@ def compare(
     partial: Collection[str] = (),
     reported: int | None = None,
 ) -> list[Comparison]:
-    """The first `reported` pairs of a family, each as (variant, baseline)."""
-    named = set(itertools.chain(*family))
-    shares = {name: {case: o.share for case, o in outcomes[name].items()} for name in named}
+    """The first `reported` pairs of a family, each as (variant, baseline).
+
+    The groups are those of the variant's outcomes, since a baseline's may be from the record.
+    """
+    shares = {name: shares_of(outcomes[name]) for name in set(itertools.chain(*family))}
+    groups = {name: groups_of(outcomes[name]) for name in dict(family)}
     p_values = []
     for variant, baseline in family:
-        changes = differences(shares[variant], shares[baseline]).values()
-        p_value = mcnemar(sum(d > 0 for d in changes), sum(d < 0 for d in changes))
+        changed = differences(shares[variant], shares[baseline])
+        counts = gains_and_losses(changed.values(), group_totals(changed, groups[variant]))
+        p_value = max(itertools.starmap(mcnemar, counts))
         p_values.append(1.0 if variant in partial or baseline in partial else p_value)
 
     comparisons = []
@@ -87,7 +93,10 @@ def compare(
         changed = differences(shares[variant], shares[baseline])
         comparison = _count(variant, baseline, changed, outcomes)
         if variant not in partial and baseline not in partial:
-            comparison = _test(comparison, list(changed.values()), p_value, adjusted, len(family))
+            totals = group_totals(changed, groups[variant])
+            comparison = _test(
+                comparison, list(changed.values()), totals, p_value, adjusted, len(family)
+            )
         comparisons.append(comparison)
     return comparisons
 
@@ -119,24 +128,41 @@ def _count(
 
 
 def _test(
-    counted: Comparison, changes: list[float], p_value: float, adjusted: float, family: int
+    counted: Comparison,
+    changes: list[float],
+    groups: Sequence[Total],
+    p_value: float,
+    adjusted: float,
+    family: int,
 ) -> Comparison:
-    least = least_convincing_mean(changes, ALPHA / family)
+    least = least_convincing_mean(changes, ALPHA / family, groups)
+    leads = [gains - losses for gains, losses in gains_and_losses(changes, groups)]
     verdict: Verdict = "inconclusive"
-    if adjusted <= ALPHA and counted.fixed > counted.broken and counted.difference > least:
+    if adjusted <= ALPHA and min(leads) > 0 and counted.difference > least:
         verdict = "better"
-    elif adjusted <= ALPHA and counted.fixed < counted.broken and counted.difference < -least:
+    elif adjusted <= ALPHA and max(leads) < 0 and counted.difference < -least:
         verdict = "worse"
     found = {
-        "interval": difference_interval(changes),
+        "groups": len(groups) or None,
+        "interval": difference_interval(changes, groups),
         "p_value": p_value,
         "p_adjusted": adjusted,
         "verdict": verdict,
     }
-    sizes = [abs(change) for change in changes if change]
-    if verdict == "inconclusive" and (
-        lead := smallest_detectable(len(sizes), len(changes), family)
-    ):
-        # With repeats, a fixed case moves the pass rate by less than a whole case.
-        found["smallest_detectable"] = max(lead * fmean(sizes or [1]), least)
+    if verdict == "inconclusive":
+        needed = [_detectable(changes, len(changes), family)]
+        if groups:
+            needed.append(_detectable([group.value for group in groups], len(changes), family))
+        smallest = max(*needed, least)
+        if all(needed) and not (groups and smallest > 1):
+            found["smallest_detectable"] = smallest
     return counted.model_copy(update=found)
+
+
+def _detectable(changes: Sequence[float], cases: int, family: int) -> float:
+    """Return the least difference that a count of these cases or groups shows, or 0 if none."""
+    sizes = [abs(change) for change in changes if change]
+    if not (lead := smallest_detectable(len(sizes), len(changes), family)):
+        return 0.0
+    # A fixed case moves the pass rate by less than a whole case with repeats, and a group by more.
+    return lead * (fmean(sizes) * (len(changes) / cases) if sizes else 1)

@@ -3,7 +3,13 @@
 import math
 
 from promptab.decision.comparisons import differences
-from promptab.decision.statistics import ALPHA, chance_of_at_most, least_convincing_mean
+from promptab.decision.groups import NO_GROUPS, Groups, group_totals
+from promptab.decision.statistics import (
+    ALPHA,
+    chance_of_at_most,
+    gains_and_losses,
+    least_convincing_mean,
+)
 from promptab.decision.summary import Drift, Record
 
 NIGHTS_IN_A_MONTH = 30
@@ -19,17 +25,22 @@ class Night(Record):
     scoring_version: int = 1
 
 
-def find_drift(variant: str, tonight: Night, baseline: Night | None, prompts: int) -> Drift:
+def find_drift(
+    variant: str, tonight: Night, baseline: Night | None, prompts: int, groups: Groups = NO_GROUPS
+) -> Drift:
     changes = differences(tonight.shares, baseline.shares) if baseline else {}
     if not (baseline and changes):
         return Drift(variant=variant)
-    fixed = [key.partition(" ")[2] for key, change in changes.items() if change > 0]
-    broken = [key.partition(" ")[2] for key, change in changes.items() if change < 0]
+    changes = {key.partition(" ")[2]: change for key, change in changes.items()}
+    fixed = [case for case, change in changes.items() if change > 0]
+    broken = [case for case, change in changes.items() if change < 0]
     difference = math.fsum(changes.values()) / len(changes)
-    p_value = chance_of_at_most(len(fixed), len(fixed) + len(broken))
+    totals = group_totals(changes, groups)
+    counts = gains_and_losses(changes.values(), totals)
+    p_value = max(chance_of_at_most(gains, gains + losses) for gains, losses in counts)
     # A month of nights and prompts shares the 5%, however the nights depend on one another.
     level = ALPHA / (NIGHTS_IN_A_MONTH * prompts)
-    least = least_convincing_mean(list(changes.values()), 2 * level)
+    least = least_convincing_mean(list(changes.values()), 2 * level, totals)
     return Drift(
         variant=variant,
         baseline_run=baseline.run_id,

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from promptab.decision.groups import NO_GROUPS, Groups
+
 
 @dataclass(slots=True)
 class Outcome:
@@ -10,6 +12,8 @@ class Outcome:
     repeats: int = 0
     reasons: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
+    # None for a case that is alone.
+    group: str | None = None
 
     @classmethod
     def of_share(cls, share: float) -> "Outcome":
@@ -24,7 +28,9 @@ class Outcome:
 Outcomes = dict[str, Outcome]
 
 
-def outcomes_of(rows: Iterable[tuple[str, Sequence[str], Sequence[str]]]) -> Outcomes:
+def outcomes_of(
+    rows: Iterable[tuple[str, Sequence[str], Sequence[str]]], groups: Groups = NO_GROUPS
+) -> Outcomes:
     """Each row is a case's id, the reasons why the answer failed, and its forbidden keywords."""
     outcomes: Outcomes = {}
     for case_id, reasons, forbidden in rows:
@@ -35,7 +41,17 @@ def outcomes_of(rows: Iterable[tuple[str, Sequence[str], Sequence[str]]]) -> Out
             outcome.forbidden += tuple(forbidden)
         else:
             outcome.passes += 1
+    for case_id in groups.keys() & outcomes.keys():
+        outcomes[case_id].group = groups[case_id]
     return outcomes
+
+
+def groups_of(outcomes: Outcomes) -> Groups:
+    return {case: outcome.group for case, outcome in outcomes.items() if outcome.group}
+
+
+def shares_of(outcomes: Outcomes) -> dict[str, float]:
+    return {case: outcome.share for case, outcome in outcomes.items()}
 
 
 def pass_rate(outcomes: Iterable[Outcome]) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from promptab.decision.statistics import ALPHA
 
-CASES_PER_LOOK = 20
+GROUPS_PER_LOOK = 20
 LARGEST_STAKE = 0.75
 # Stakes start as if 16 disagreements had shown a lead of 6. This sets the speed, not the error.
 PRIOR_LEAD, PRIOR_SQUARES = 6, 16
@@ -17,26 +17,33 @@ class Bet:
     """A bet that one variant leads another over the whole set, drawn without replacement.
 
     If it does not, the wealth is a supermartingale, and by Ville's inequality it ever reaches
-    1/alpha with a chance of at most alpha, however often we look.
+    1/alpha with a chance of at most alpha, however often we look. Groups must be drawn with
+    chances in proportion to their sizes, so that the next one's mean is on average that of the
+    cases left.
     """
 
     cases_left: int
     wealth: float = 1.0
+    # In cases.
     lead: float = 0.0
+    # Of the groups' means, and of their squares.
+    means: float = 0.0
     squares: float = 0.0
 
-    def observe(self, difference: float) -> None:
+    def observe(self, difference: float, cases: int = 1) -> None:
+        """Take in a group's mean difference."""
         # The mean of the cases left, were the two variants level over the whole set.
         level = -self.lead / self.cases_left
         if level < -1:
             self.wealth = float("inf")
         elif level < 1:
-            best_stake = (self.lead + PRIOR_LEAD) / (self.squares + PRIOR_SQUARES)
+            best_stake = (self.means + PRIOR_LEAD) / (self.squares + PRIOR_SQUARES)
             stake = min(max(best_stake, 0), LARGEST_STAKE)
             self.wealth *= 1 + stake * (difference - level) / (1 + max(level, 0))
-        self.lead += difference
+        self.lead += difference * cases
+        self.means += difference
         self.squares += difference**2
-        self.cases_left -= 1
+        self.cases_left -= cases
 
 
 class Race:
@@ -51,11 +58,11 @@ class Race:
     def is_open(self) -> bool:
         return len(self.running) > 1 and any(v not in self._protected for v in self.running)
 
-    def look(self, shares: Mapping[str, Sequence[float]]) -> None:
-        """Take in the running variants' shares on some more cases."""
+    def look(self, shares: Mapping[str, Sequence[float]], sizes: Sequence[int]) -> None:
+        """Take in the running variants' mean shares on some more groups, of these sizes."""
         for leader, other in itertools.permutations(self.running, 2):
-            for ours, theirs in zip(shares[leader], shares[other], strict=True):
-                self._bets[leader, other].observe(ours - theirs)
+            for ours, theirs, size in zip(shares[leader], shares[other], sizes, strict=True):
+                self._bets[leader, other].observe(ours - theirs, size)
         self.running = [v for v in self.running if v in self._protected or not self._is_beaten(v)]
 
     def _is_beaten(self, variant: str) -> bool:

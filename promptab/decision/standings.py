@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from statistics import fmean
 
-from promptab.decision.outcomes import Outcomes, pass_rate
+from promptab.decision.groups import group_totals
+from promptab.decision.outcomes import Outcomes, groups_of, pass_rate, shares_of
 from promptab.decision.statistics import rate_interval
 from promptab.decision.summary import Reason, Slice, Standing
 from promptab.inputs.experiment import Experiment
@@ -21,10 +22,10 @@ MOST_LABELS_SLICED = 200
 MOST_VALUES_SLICED = 30
 
 Credits = Mapping[tuple[Kind, str], float]
-Groups = dict[tuple[str, str], list[str]]
+Slices = dict[tuple[str, str], list[str]]
 
 
-def group_cases(cases: Sequence[Case]) -> Groups:
+def slice_cases(cases: Sequence[Case]) -> Slices:
     """The ids in each slice. A column of mostly unique values, such as a title, makes none."""
     tags: dict[str, list[str]] = defaultdict(list)
     labels: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
@@ -50,7 +51,7 @@ def group_cases(cases: Sequence[Case]) -> Groups:
 
 
 def measure(
-    calls: Sequence[Result], outcomes: Outcomes, groups: Groups, experiment: Experiment
+    calls: Sequence[Result], outcomes: Outcomes, slices: Slices, experiment: Experiment
 ) -> Standing:
     variant, model = calls[0].variant, calls[0].request.target.model.name
     scores = [call.score for call in calls if call.score]
@@ -66,6 +67,8 @@ def measure(
     is_partial = len(outcomes) < len(experiment.dataset.cases)
     unsafe = {call.case.id for call in calls if call.score and not call.score.is_safe}
     critical = [case.id for case in experiment.dataset.cases if case.critical]
+    groups = groups_of(outcomes)
+    totals = group_totals(shares_of(outcomes), groups) if groups else []
     return Standing(
         id=variant.id,
         name=variant.name,
@@ -75,7 +78,7 @@ def measure(
         cases=len(outcomes),
         passed=passes / repeats if passes % repeats else passes // repeats,
         pass_rate=pass_rate(outcomes.values()),
-        interval=None if is_partial else rate_interval(passes / repeats, len(outcomes)),
+        interval=None if is_partial else rate_interval(passes / repeats, len(outcomes), totals),
         structured_output_rate=credit["format", ""],
         field_accuracy=_named(credit, "field", experiment.contract.fields),
         keyword_coverage=credit["keywords", ""],
@@ -94,7 +97,7 @@ def measure(
         reasons=_commonest_reasons(calls),
         slices=[
             Slice(by=by, value=value, cases=len(ran), pass_rate=pass_rate(ran))
-            for (by, value), ids in groups.items()
+            for (by, value), ids in slices.items()
             if (ran := [outcomes[case_id] for case_id in ids if case_id in outcomes])
         ],
     )

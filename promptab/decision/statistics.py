@@ -1,44 +1,97 @@
-"""Intervals and tests. The case is the unit of evidence; its value is its share of passes."""
+"""Intervals and tests. A case's value is its share of passes.
+
+Where cases form groups, `groups` holds each group's total, and a figure is the more cautious of
+that by group and that by case.
+"""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from scipy.special import betainc, betaincinv, ndtri
+
+from promptab.decision.groups import Total
 
 ALPHA = 0.05
 
 Interval = tuple[float, float]
 
 
-def rate_interval(passed: float, cases: int) -> Interval:
-    """Clopper-Pearson. Shares between 0 and 1 vary less than coin flips, so it covers them too."""
-    low = betaincinv(passed, cases - passed + 1, ALPHA / 2) if passed > 0 else 0
-    high = betaincinv(passed + 1, cases - passed, 1 - ALPHA / 2) if passed < cases else 1
+def rate_interval(passed: float, cases: int, groups: Sequence[Total] = ()) -> Interval:
+    """Clopper-Pearson. Shares between 0 and 1 vary less than coin flips, so it covers them too.
+
+    With groups, it is on as many independent cases as would make the rate vary as much.
+    """
+    failed = cases - passed
+    if groups:
+        rate, variance, padded_cases = _padded_mean(groups, lowest=0)
+        worth = min(1, rate * (1 - rate) / padded_cases / variance)
+        passed, failed = passed * worth, failed * worth
+    low = betaincinv(passed, failed + 1, ALPHA / 2) if passed > 0 else 0
+    high = betaincinv(passed + 1, failed, 1 - ALPHA / 2) if failed > 0 else 1
     return float(low), float(high)
 
 
-def difference_interval(differences: Sequence[float]) -> Interval:
-    """Bonett-Price: a normal interval, after adding one fixed and one broken case."""
+def difference_interval(differences: Sequence[float], groups: Sequence[Total] = ()) -> Interval:
+    """Bonett-Price: a normal interval, after adding one fixed and one broken case, or group."""
     mean, margin = math.fsum(differences) / (len(differences) + 2), _margin(differences, ALPHA)
-    return max(-1.0, mean - margin), min(1.0, mean + margin)
+    low, high = mean - margin, mean + margin
+    if groups:
+        mean, variance, _ = _padded_mean(groups, lowest=-1)
+        margin = _normal_margin(variance, ALPHA)
+        low, high = min(low, mean - margin), max(high, mean + margin)
+    return max(-1.0, low), min(1.0, high)
 
 
-def least_convincing_mean(differences: Sequence[float], alpha: float) -> float:
-    """How far from 0 the mean must be, for a test that counts fixed and broken cases to stand.
+def least_convincing_mean(
+    differences: Sequence[float], alpha: float, groups: Sequence[Total] = ()
+) -> float:
+    """How far from 0 the mean must be, for a test that counts gains and losses to stand.
 
-    With repeats, many small gains can outnumber a few large losses between equal variants, so
-    the interval at the test's own level must leave out 0 too. Whole cases need no such check.
+    With repeats or groups, many small gains can outnumber a few large losses between equal
+    variants, so the interval at the test's own level must leave out 0 too. Whole cases that are
+    each alone need no such check.
     """
-    if not any(difference % 1 for difference in differences):
-        return 0.0
-    return _margin(differences, alpha) * (len(differences) + 2) / len(differences)
+    least = 0.0
+    if groups or any(difference % 1 for difference in differences):
+        least = _margin(differences, alpha) * (len(differences) + 2) / len(differences)
+    if groups:
+        _, variance, padded_cases = _padded_mean(groups, lowest=-1)
+        least = max(least, _normal_margin(variance, alpha) * padded_cases / len(differences))
+    return least
+
+
+def gains_and_losses(
+    differences: Collection[float], groups: Sequence[Total] = ()
+) -> list[tuple[int, int]]:
+    """Count the cases that rose and fell, and then any groups. A test must hold for each."""
+    units = [differences, [group.value for group in groups]] if groups else [differences]
+    return [(sum(d > 0 for d in each), sum(d < 0 for d in each)) for each in units]
+
+
+def _padded_mean(groups: Sequence[Total], lowest: float) -> tuple[float, float, float]:
+    """Return the mean per case, its cluster-robust variance, and the cases, with two groups added.
+
+    One has every case at 1 and one at `lowest`, since a sample can miss the rare group that
+    goes one way as a whole. Each is the size of the average case's group.
+    """
+    cases = sum(size for _, size in groups)
+    added = sum(size * size for _, size in groups) / cases
+    padded = [*groups, (added, added), (lowest * added, added)]
+    padded_cases = cases + 2 * added
+    mean = math.fsum(value for value, _ in padded) / padded_cases
+    squares = math.fsum((value - mean * size) ** 2 for value, size in padded)
+    return mean, squares / padded_cases**2, padded_cases
 
 
 def _margin(differences: Sequence[float], alpha: float) -> float:
     cases = len(differences) + 2
     mean = math.fsum(differences) / cases
     variance = (math.fsum(d * d for d in differences) + 2) / cases - mean**2
-    return float(ndtri(1 - alpha / 2)) * math.sqrt(variance / cases)
+    return _normal_margin(variance / cases, alpha)
+
+
+def _normal_margin(variance: float, alpha: float) -> float:
+    return float(ndtri(1 - alpha / 2)) * math.sqrt(variance)
 
 
 def chance_of_at_most(successes: int, flips: int) -> float:

@@ -75,6 +75,8 @@ class Comparison(Record):
     variant: str
     baseline: str
     cases: int
+    # How many groups the cases were tested as, if fewer.
+    groups: int | None = None
     fixed: int
     broken: int
     difference: float
@@ -203,6 +205,8 @@ class Summary(Record):
     started_at: datetime
     seconds: float
     cases: int
+    # How many independent groups the cases form. None if the run is incomplete, or did not count.
+    groups: int | None = None
     repeats: int
     fields: list[str]
     text_field: str | None

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from promptab.decision.statistics import smallest_detectable
+from promptab.decision.groups import Groups, count_groups, find_groups, group_totals, members
+from promptab.decision.statistics import ALPHA, least_convincing_mean, smallest_detectable
 from promptab.errors import InputError
 from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
@@ -19,6 +20,7 @@ from promptab.pipeline.evaluation import Options
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
 from promptab.records.case import Case
+from promptab.reports.wording import groups_sentence
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import read_champions
 from promptab.text import (
@@ -52,15 +54,18 @@ def check(experiment: Experiment) -> Findings:
         name: Counter(case.labels[name] for case in cases if name in case.labels)
         for name in experiment.scored_fields
     }
+    groups = find_groups(cases, experiment.lineup.variants)
     warnings = [
-        *_repeated_messages(experiment, messages),
+        *_repeated_messages(experiment, messages, groups),
         *_impossible_keywords(cases),
         *_unreachable_labels(experiment, labels),
         *_copied_cases(experiment, messages),
         *_unused_parts(experiment),
-        *_too_few_cases(experiment),
+        *_too_few_cases(experiment, groups),
     ]
     facts = [fact for name in labels for fact in _label_facts(name, labels[name], len(cases))]
+    if groups:
+        facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
     if judged := sum(map(Scorer(experiment.contract).most_questions, cases)):
         most = judged * len(experiment.lineup.variants) * experiment.repeats
@@ -100,7 +105,9 @@ def _used_variables(experiment: Experiment) -> set[str]:
     return {name for variant in experiment.lineup.variants for name in Renderer(variant).names}
 
 
-def _repeated_messages(experiment: Experiment, messages: list[str]) -> Iterator[str]:
+def _repeated_messages(
+    experiment: Experiment, messages: list[str], groups: Groups
+) -> Iterator[str]:
     alike, declared = defaultdict(list), sorted(_used_variables(experiment))
     for case, message in zip(experiment.dataset.cases, messages, strict=True):
         context = (case.history, case.tools, [case.values.get(name) for name in declared])
@@ -111,9 +118,16 @@ def _repeated_messages(experiment: Experiment, messages: list[str]) -> Iterator[
         labels = {(n, fold_label(label)) for case in group for n, label in case.labels.items()}
         is_conflict = len(labels) > len(dict(labels))
         is_conflict |= {True, False} <= {case.should_refuse for case in group}
-        (conflicts if is_conflict else duplicates).append(" = ".join(case.id for case in group[:4]))
+        ids = [case.id for case in group]
+        if is_conflict:
+            conflicts.append(" = ".join(ids[:4]))
+        elif len(apart := members(ids, groups)) > 1:
+            duplicates.append(" = ".join(first for first, *_ in apart[:4]))
     if duplicates:
-        yield f"Duplicate messages count as evidence twice: {listing(duplicates)}. Keep one each."
+        yield (
+            "Messages that differ only in how they are typed count as evidence twice: "
+            f"{listing(duplicates)}. Keep one each, or give them the same Group."
+        )
     if conflicts:
         yield f"The same message has conflicting labels, so one must fail: {listing(conflicts)}."
 
@@ -197,21 +211,29 @@ def _unused_parts(experiment: Experiment) -> Iterator[str]:
             )
 
 
-def _too_few_cases(experiment: Experiment) -> Iterator[str]:
+def _too_few_cases(experiment: Experiment, groups: Groups) -> Iterator[str]:
     lineup, cases = experiment.lineup, len(experiment.dataset.cases)
     rivals = sum(v.role == "variant" and v.id != lineup.champion for v in lineup.variants)
     family = max(1, rivals if lineup.champion else math.comb(rivals, 2))
-    least = smallest_detectable(0, cases, family)
+    needed = round((smallest_detectable(0, 1000, family) or 1) * 1000)
+    least, units = needed / cases, count_groups(cases, groups)
     # A champion is at or above the floor, which leaves a challenger only so many cases to fix.
     room = 1 - experiment.project.settings.gate.min_pass_rate
     record = read_champions(experiment.project.files, experiment.project.config)
     if record.champion:
         room = 1 - record.champion.pass_rate
-    if least is None or least > room + 1e-9:
-        needed = round((smallest_detectable(0, 1000, family) or 1) * 1000)
+    size, task = counted(cases, "case"), f"fix {needed}, and break none. Add cases"
+    if groups:
+        unchanged = {case.id: 0.0 for case in experiment.dataset.cases}
+        totals = group_totals(unchanged, groups)
+        least = max(least, least_convincing_mean([0.0] * cases, ALPHA / family, totals))
+        size += f" in {counted(units, 'group')}"
+        points = f", and {least * 100:.1f} points or more in all" if needed <= units else ""
+        task = f"gain in {needed} groups{points}. Add groups"
+    if needed > units or least > room + 1e-9:
         yield (
-            f"With {counted(cases, 'case')}, no challenger can be shown better than a champion "
-            f"at {percent(1 - room)}: it would have to fix {needed}, and break none. Add cases."
+            f"With {size}, no challenger can be shown better than a champion "
+            f"at {percent(1 - room)}: it would have to {task}."
         )
 
 

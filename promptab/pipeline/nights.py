@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from promptab.decision.drift import Night, find_drift
-from promptab.decision.outcomes import Outcomes
+from promptab.decision.outcomes import Outcomes, groups_of
 from promptab.decision.summary import Drift, Summary
 from promptab.errors import InputError
 from promptab.inputs.project import Project
@@ -21,7 +21,13 @@ def drift_tonight(
 ) -> list[Drift]:
     nights = _nights(summary, outcomes, hashes)
     return [
-        find_drift(name, night, pinned.get(night_key(summary, name)), len(nights))
+        find_drift(
+            name,
+            night,
+            pinned.get(night_key(summary, name)),
+            len(nights),
+            groups_of(outcomes[name]),
+        )
         for name, night in nights.items()
     ]
 

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from promptab.decision.comparisons import compare, compare_ranking
 from promptab.decision.drift import Night
 from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
+from promptab.decision.groups import count_groups, find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of
-from promptab.decision.standings import group_cases, measure, quality, rank
+from promptab.decision.standings import measure, quality, rank, slice_cases
 from promptab.decision.summary import GateVerdict, Summary
 from promptab.inputs.experiment import Experiment
 from promptab.pipeline.evaluation import Evaluation
@@ -74,17 +75,19 @@ def _described(evaluation: Evaluation) -> Summary:
 def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str, Outcomes]]:
     experiment = evaluation.experiment
     lineup, gate = experiment.lineup, experiment.project.settings.gate
-    groups, outcomes, standings = group_cases(experiment.dataset.cases), {}, []
+    groups = find_groups(experiment.dataset.cases, lineup.variants)
+    slices, outcomes, standings = slice_cases(experiment.dataset.cases), {}, []
     for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
         rows = ((c.case.id, c.score.reasons, c.score.forbidden) for c in calls if c.score)
-        outcomes[name] = outcomes_of(rows)
-        standing = measure(calls, outcomes[name], groups, experiment)
+        outcomes[name] = outcomes_of(rows, groups)
+        standing = measure(calls, outcomes[name], slices, experiment)
         standings.append(standing.model_copy(update={"shortfalls": [*shortfalls(standing, gate)]}))
     ranking = rank(standings)
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
     summary = summary.model_copy(update={"winner": winner.id})
     found = {
         "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
+        "groups": count_groups(summary.cases, groups),
         "variants": ranking,
         "comparisons": compare_ranking(ranking, outcomes, lineup.champion, summary.gated),
         "edits": compare(list(lineup.parents.items()), outcomes),

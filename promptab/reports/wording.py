@@ -51,6 +51,8 @@ def notices(summary: Summary) -> Iterator[str]:
         yield MOCK_NOTICE
     yield from left_out(summary.excluded_cases, summary.skipped_files)
     yield from summary.remarks
+    if summary.groups and summary.groups < summary.cases:
+        yield groups_sentence(summary.cases, summary.groups)
     since, absence = summary.since_promotion, summary.champion_absence
     if absence:
         is_said = any(absence in remark for remark in summary.remarks)
@@ -61,6 +63,13 @@ def notices(summary: Summary) -> Iterator[str]:
             yield since.explanation
         if not since.comparisons:
             yield "No case of the record is unchanged, so nothing could be compared with it."
+
+
+def groups_sentence(cases: int, groups: int) -> str:
+    return (
+        f"The {cases:,} cases count as {counted(groups, 'independent group')}, since cases that "
+        "share a Group or send the same request are one piece of evidence."
+    )
 
 
 def certainty(summary: Summary) -> str:
@@ -98,12 +107,17 @@ def untested_sentence(variant: str, baseline: str, summary: Summary) -> str:
 
 
 def comparison_details(comparison: Comparison, summary: Summary | None) -> Iterator[str]:
+    # A run's own comparisons come under its notice.
+    if comparison.groups and not summary:
+        yield groups_sentence(comparison.cases, comparison.groups)
     if comparison.interval and comparison.verdict == "inconclusive":
-        cases, least = counted(comparison.cases, "case"), comparison.smallest_detectable
+        unit = "group" if comparison.groups else "case"
+        units = counted(comparison.groups or comparison.cases, unit)
+        least = comparison.smallest_detectable
         yield (
-            f"With {cases}, the smallest difference that can be shown is {least * 100:.1f} points."
+            f"With {units}, the smallest difference that can be shown is {least * 100:.1f} points."
             if least
-            else f"With {cases}, no difference could be shown at all. Add cases."
+            else f"With {units}, no difference could be shown at all. Add {unit}s."
         )
     for check, broken in comparison.broken_by_check.items():
         yield f"Broken by {check}: {listing(broken, 8)}."

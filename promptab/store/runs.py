@@ -1,5 +1,6 @@
 """Stored runs: a folder each, which appears whole or not at all."""
 
+import json
 import logging
 import secrets
 import shutil
@@ -10,13 +11,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from promptab.decision.groups import NO_GROUPS, Groups, find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.summary import Comparison, Standing, Summary
 from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project
 from promptab.records.call import Result
-from promptab.records.case import Dataset
+from promptab.records.case import Case, Dataset
 from promptab.store.checksums import CHECKSUMS, matches_checksum, write_checksums
 from promptab.store.records import read_record, state_folder, write_record
 from promptab.text import listing
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 Table = Literal["results", "summary", "cases"]
 _IF_DAMAGED = "Restore it from a backup, or move that run's folder away"
+_GROUPED_BY = ("history", "variables", "sources", "tools", "other")
 _log_warning = logging.getLogger("promptab").warning
 
 
@@ -95,7 +98,8 @@ class Run:
             if row["reasons"] is not None:
                 found = (row["case_id"], row["reasons"], row["forbidden_found"])
                 rows[row["variant_id"]].append(found)
-        return {variant: outcomes_of(found) for variant, found in rows.items()}
+        groups = self._groups()
+        return {variant: outcomes_of(found, groups) for variant, found in rows.items()}
 
     def case_hashes(self) -> dict[str, str]:
         return {row["case_id"]: row["hash"] for row in self.rows("cases", "case_id", "hash")}
@@ -104,6 +108,16 @@ class Run:
         """Those of the same experiment that can be read, newest first."""
         earlier = (folder for folder in _folders(self.folder.parent) if folder.name < self.id)
         return _readable(earlier, _log_warning)
+
+    def _groups(self) -> Groups:
+        if self.summary.groups == self.summary.cases:
+            return NO_GROUPS
+        cases = []
+        for row in self.rows("cases", "case_id", "message", "details"):
+            details = json.loads(row["details"])
+            parts = {name: details[name] for name in _GROUPED_BY if name in details}
+            cases.append(Case(row["case_id"], row["message"], **parts))
+        return find_groups(cases, self.summary.prompts)
 
     def _path(self, table: Table) -> Path:
         return self.folder / f"{table}.parquet"
