@@ -358,6 +358,7 @@ def test_excluding_what_a_change_breaks_fails_the_gate_until_promoted(project, c
         project.write("prompts/v1.txt", "miss=10-20")
     done = run(project, draft="miss=10-20" if change == "replace" else "miss=10-21")
     assert "T10, T11" in reasons(done) and "--reason" in reasons(done)
+    assert "Restore the cases" in next_step(project)
     promote(project, *WHY)
     assert project.run().code == 0
 

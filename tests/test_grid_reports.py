@@ -173,12 +173,11 @@ def test_each_model_is_named_with_its_provider_and_address(project, models):
             "far",
             "0.1",
         )
-        # Three models on two servers: no address may be put beside the wrong one.
         use(project, "big", "twin", far=far)
         project.run()
         text = re.sub(" +", " ", report(project))
-        assert other.url in text
-        assert f"twin, compatible at {other.url}" not in text
+        assert f"Model twin twin, compatible at {project.url}\n" in text
+        assert f"Model far small, compatible at {other.url}\n" in text
     finally:
         other.close()
 

@@ -50,7 +50,7 @@ def losses(summary: Summary) -> Iterator[str]:
             reasons[-1] += f". {since.explanation.removesuffix('.')}"
         yield from reasons
     if since:
-        yield from _hidden_losses(summary, since)
+        yield from hidden_losses(summary, since)
 
 
 def harmful_edits(
@@ -79,7 +79,7 @@ def real_drops(drifts: Sequence[Drift]) -> Iterator[str]:
             )
 
 
-def _hidden_losses(summary: Summary, since: SincePromotion) -> Iterator[str]:
+def hidden_losses(summary: Summary, since: SincePromotion) -> Iterator[str]:
     """Name a change to the champion that came with the loss of cases to judge it on."""
     if since.model_changes and not since.comparisons:
         yield f"{since.explanation} No recorded case is left to compare. Make one change at a time"

@@ -184,6 +184,8 @@ class Summary(Record):
     provider: str
     model: str
     endpoint: str
+    # By entry of `Models`, or `Llm`.
+    endpoints: dict[str, str] = {}
     results_path: str = ""
     calls: Calls
     judge_calls: Calls | None = None

@@ -49,7 +49,8 @@ class Evaluation:
     # Each without repeats, in the order of the variants.
     providers: list[str]
     models: list[str]
-    endpoints: list[str]
+    # By entry of `Models`, and under None for `Llm`.
+    endpoints: dict[str | None, str]
     calls: Calls
     judge_calls: Calls | None
     # Why it is incomplete, if it is.

@@ -74,7 +74,7 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
         models=_distinct(
             asked or (session.model.llm.model_id or "unknown" for session in sessions)
         ),
-        endpoints=_distinct(session.backend.endpoint for session in sessions),
+        endpoints={v.model: runner.session(v).backend.endpoint for v in variants},
         calls=Calls(sent=sent, cached=sum(result.is_cached for result in results)),
         judge_calls=_judge_calls(judge.session) if judge else None,
         failure=str(runner.failure) if runner.failure else None,

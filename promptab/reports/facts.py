@@ -16,7 +16,8 @@ def run_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Cases", f"{summary.cases:,}{repeats}"
     if has_grid(summary):
         yield "Prompts", listing([*dict.fromkeys(v.prompt_id for v in summary.prompts)], 20)
-        yield from _models(summary)
+        for entry in entries_of(summary):
+            yield f"Model {model_name(entry)}", model_description(summary, entry)
     else:
         yield "Variants", listing([prompt.id for prompt in summary.prompts], 20)
         yield "Provider", summary.provider
@@ -35,8 +36,8 @@ def run_facts(summary: Summary) -> Iterator[tuple[str, str]]:
 def model_description(summary: Summary, entry: str | None) -> str:
     """The model that answered for an entry of `Models`, with its provider and address."""
     setups = _setups(summary, entry)
-    address = _addresses(summary).get(entry)
-    at = f" at {address}" if address else ""
+    address = summary.endpoints.get(model_name(entry), "")
+    at = f" at {address}" if "://" in address else ""
     if not setups:
         return f"not asked{at}"
     models, settings = listing([*dict.fromkeys(s.model for s in setups)]), setups[0].settings
@@ -48,34 +49,6 @@ def model_description(summary: Summary, entry: str | None) -> str:
     return f"{models}, {settings['Provider']}{at}"
 
 
-def _models(summary: Summary) -> Iterator[tuple[str, str]]:
-    for entry in entries_of(summary):
-        yield f"Model {model_name(entry)}", model_description(summary, entry)
-    if (servers := _servers(summary)) and not _addresses(summary):
-        yield "Endpoints", ", ".join(servers)
-
-
 def _setups(summary: Summary, entry: str | None) -> list[Setup]:
     ids = [variant.id for variant in summary.prompts if variant.model == entry]
     return [summary.setups[name] for name in ids if name in summary.setups]
-
-
-def _servers(summary: Summary) -> list[str]:
-    return [endpoint for endpoint in summary.endpoint.split(", ") if "://" in endpoint]
-
-
-def _addresses(summary: Summary) -> dict[str | None, str]:
-    """Each model's address, or nothing where the summary leaves that open.
-
-    The summary lists the addresses in the models' order, without repeats.
-    """
-    servers = _servers(summary)
-    served = [
-        entry
-        for entry in entries_of(summary)
-        if not any("Function" in setup.settings for setup in _setups(summary, entry))
-    ]
-    # With no setups, there is no telling which entries are functions.
-    if len(servers) == 1 and (summary.setups or summary.endpoint == servers[0]):
-        return dict.fromkeys(served, servers[0])
-    return dict(zip(served, servers, strict=True)) if len(served) == len(servers) else {}

@@ -1,6 +1,7 @@
 """What to do after a run."""
 
 from promptab.decision.basis import challenger_basis
+from promptab.decision.gate import hidden_losses
 from promptab.decision.summary import Summary
 from promptab.reports.grid import entries_of, has_grid
 from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
@@ -21,8 +22,10 @@ def next_step(summary: Summary) -> str:
 
 
 def _step_after_failure(summary: Summary, winner: str) -> str:
-    since = summary.since_promotion
-    if since and since.compares_with_record and not summary.standing(winner).shortfalls:
+    since, has_shortfalls = summary.since_promotion, summary.standing(winner).shortfalls
+    if since and not has_shortfalls and any(hidden_losses(summary, since)):
+        return "Restore the cases and run again, so that the other change is judged alone."
+    if since and since.compares_with_record and not has_shortfalls:
         return _step_to_promote(summary, winner)
     edit = "edit the prompt"
     if _is_function(summary, winner):

@@ -227,4 +227,6 @@ class Settings(Section):
             )
         if len({name.casefold() for name in models}) < len(models):
             raise ValueError("two names differ only in letter case. Rename one")
+        if "Llm" in models:
+            raise ValueError("reports use the name Llm for the section Llm. Rename the entry")
         return models

@@ -1,6 +1,6 @@
 """A file per kind of server: its identity, errors, usage and parameters.
 
-Each is named for its row in `inputs.providers.PROVIDERS`, and defines `PROVIDER`.
+Each is named for its row in `inputs.settings.providers.PROVIDERS`, and defines `PROVIDER`.
 """
 
 from functools import cache
