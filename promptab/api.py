@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from promptab.errors import InputError, Problems
 from promptab.errors import PromptabError as PromptabError
 from promptab.inputs.cells import as_text
+from promptab.inputs.documents import parse_json
 from promptab.inputs.files import InMemory, WorkTree
 from promptab.inputs.project import Project, locate_config, open_project
 from promptab.inputs.prompts.files import parse_prompt
@@ -22,7 +23,6 @@ from promptab.promotion.champion import Champion as Champion
 from promptab.promotion.record import require_champion, sound_record
 from promptab.records.prompt import Prompt
 from promptab.store.champion import Promotion
-from promptab.store.lock import lock_path
 from promptab.store.runs import Run, find_run, stored_runs
 
 if TYPE_CHECKING:
@@ -115,9 +115,18 @@ def _prepare(
         race=choices.get("race", False),
         backend=model,
     )
-    project = _with_given(project, choices)
+    if "schema" in choices:
+        project = _with_schema(project, choices["schema"])
+    rows = None
+    if "cases" in choices:
+        rows = _rows(choices["cases"])
+        # Errors name the cases by their path.
+        named = project.settings.experiment.model_copy(update={"dataset_path": "<cases>"})
+        project = replace(
+            project, settings=project.settings.model_copy(update={"experiment": named})
+        )
     prompts = _prompts(project, choices["prompts"]) if "prompts" in choices else None
-    return Runner(load_experiment(project, prompts), options)
+    return Runner(load_experiment(project, prompts, rows=rows), options)
 
 
 def _prompts(project: Project, given: Mapping[str, Any]) -> dict[str, Prompt]:
@@ -153,36 +162,29 @@ def _check_kinds(choices: Choices) -> None:
     problems.raise_any()
 
 
-def _with_given(project: Project, choices: Choices) -> Project:
-    """What is given in memory is read as files are, so it meets the same checks."""
-    texts: dict[Path, str] = {}
-    experiment, contract = project.settings.experiment, project.settings.contract
-    if "cases" in choices:
-        experiment = experiment.model_copy(update={"dataset_path": "<cases>.json"})
-        texts[project.path("<cases>.json")] = _as_json(choices["cases"])
-    if "schema" in choices:
-        contract = contract.model_copy(update={"schema_file": "<schema>.json"})
-        texts[project.path("<schema>.json")] = json.dumps(choices["schema"], default=_plain)
-    given = {path: text.encode(errors="surrogatepass") for path, text in texts.items()}
-    # The lock is of the project's own cases.
-    hidden = {lock_path(project): None} if "cases" in choices else {}
-    settings = project.settings.model_copy(update={"experiment": experiment, "contract": contract})
-    return replace(project, settings=settings, files=InMemory({**given, **hidden}))
+def _with_schema(project: Project, schema: Mapping[str, Any]) -> Project:
+    """Return the project with the schema as a file, so that it meets the same checks."""
+    contract = project.settings.contract.model_copy(update={"schema_file": "<schema>.json"})
+    given = {project.path("<schema>.json"): json.dumps(schema, default=_plain).encode()}
+    settings = project.settings.model_copy(update={"contract": contract})
+    return replace(project, settings=settings, files=InMemory(given))
 
 
-def _as_json(cases: Any) -> str:
+def _rows(cases: Any) -> list[Any]:
+    """Return the cases as a JSON file would give them, so that they have the same hashes."""
     try:
         if hasattr(cases, "notna"):
-            rows = cases.astype(object).where(cases.notna(), None).to_dict("records")
+            rows = cases.astype(object).where(cases.notna(), "").to_dict("records")
             # One blank makes a column of whole numbers floats, and 1.0 must be the label 1.
             cases = [
                 {k: as_text(v) if isinstance(v, float) else v for k, v in r.items()} for r in rows
             ]
-        return json.dumps(list(cases), default=_plain)
+        text = json.dumps(list(cases), default=_plain)
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(
             f"`cases` should be dicts of plain values, or a frame ({error})."
         ) from None
+    return list(parse_json(text, "<cases>", numbers_as_text=True))
 
 
 def _plain(value: Any) -> object:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic_core import to_json
 
+NEAR, MOST_CHOICES_SHOWN = 0.7, 12
 _LOOKALIKES = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2015\u2043\u2212", "-")
     | dict.fromkeys("\u2018\u2019\u201b\u02bc\u02b9\u2032\u00b4`", "'")
@@ -67,14 +68,26 @@ def squash(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
-def nearest(name: str, known: Collection[str], cutoff: float = 0.0) -> str | None:
+def nearest(name: str, known: Collection[str], cutoff: float = NEAR) -> str | None:
+    """Return the known name that is most like this one, if its likeness reaches the cutoff."""
     spelled = {squash(candidate): candidate for candidate in known}
     matches = difflib.get_close_matches(squash(name), spelled, n=1, cutoff=cutoff)
     return spelled[matches[0]] if matches else None
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    return f"Did you mean {nearest(name, known)}?" if known else "There are none."
+    """Return a sentence with the name that was probably meant, or else the choices if few."""
+    if meant := nearest(name, known) or _shortened_or_scrambled(squash(name), known):
+        return f"Did you mean {meant}?"
+    if len(known) > MOST_CHOICES_SHOWN:
+        return "Check the spelling."
+    return f"Choose from {', '.join(sorted(known))}." if known else "There are none."
+
+
+def _shortened_or_scrambled(name: str, known: Collection[str]) -> str | None:
+    """Find the one name that `Url` or `vpi` stands for. They are too short to count as alike."""
+    found = [k for k in known if name in squash(k) or sorted(name) == sorted(squash(k))]
+    return found[0] if len(found) == 1 and len(name) >= 3 else None
 
 
 def digest(value: object) -> str:

@@ -15,7 +15,7 @@ TEXT = {"Contract": {"Format": "text"}}
 
 
 async def parrot(messages):
-    return messages[-1]["content"] + "!" * ("bang" in messages[0]["content"])
+    return messages[-1]["content"] + " bang" * ("bang" in messages[0]["content"])
 
 
 @pytest.fixture

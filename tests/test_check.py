@@ -72,6 +72,44 @@ def test_a_misleading_prompt(project, prompt, said):
     assert said in warning
 
 
+def test_a_forbidden_keyword_inside_a_required_word_is_no_clash(project):
+    first, *rest = sound_cases()
+    first |= {"MustContainKeywords": "issue", "ForbiddenKeywords": "sue"}
+    assert warnings(project, [first, *rest]) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "said"),
+    [
+        ("For {plan}.", {"Plan": "free"}, "a sends {plan} as written"),
+        ("For ${plan}.", {"Plan": "free"}, "Write {{ plan }}."),
+        ("Read {user_message}.", {}, "a sends {user_message} as written"),
+        ("", {"Label": "bug"}, 'add {"ExpectedCategory": "Label"} to Experiment.Columns'),
+        ("", {"gold_category": "bug"}, "gold_category looks like a label, but is not scored"),
+        ("", {"Referense": "It is down."}, "Did you mean Reference?"),
+        ("", {"References": "It is down."}, "Did you mean Reference?"),
+        ("", {"Criterion": "Is it kind?"}, "Did you mean Criteria?"),
+    ],
+)
+def test_what_has_no_effect_is_named_by_check_and_by_run(project, text, column, said):
+    (warning,) = warnings(project, [c | column for c in sound_cases()], f"{PROMPT} {text}")
+    assert said in warning
+    assert project.run("--mock").json["remarks"] == [warning.removeprefix("Warning: ")]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ('Answer like {"a": {count}}.', {}),
+        ("For {{ plan }}, which is {plan}.", {"Plan": "free"}),
+        ("Rate {{ answer }}.", {"Answer": "Restart it."}),
+        ("", {"Preference": "a", "Reference no": 1, "References": ["a"], "Age group": 3}),
+    ],
+)
+def test_common_columns_and_braces_get_no_warning(project, text, columns):
+    assert warnings(project, [c | columns for c in sound_cases()], f"{PROMPT} {text}") == []
+
+
 def test_one_message_with_other_values_is_no_duplicate(project):
     cases = [case | {"UserMessage": "Same", "Plan": case["Id"]} for case in sound_cases()]
     assert warnings(project, cases, f"---\nvariables: plan\n---\n{PROMPT} {{{{plan}}}}") == []

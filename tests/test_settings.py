@@ -28,6 +28,8 @@ def one_case(project):
         ("Gate", {"MinPassRate": True}, "Gate.MinPassRate: should be a number"),
         ("Gate", {"min_pass_rate": 0.9}, "given twice"),
         ("Gates", {}, "Did you mean Gate?"),
+        ("Llm", {"description": "x"}, "Llm.description: unknown key. Check the spelling."),
+        ("Budget", {"description": "x"}, "unknown key. Choose from Max"),
         ("Experiment", {"Repeats": 0}, "Experiment.Repeats"),
         ("Experiment", {"Columns": ["text"]}, "Experiment.Columns"),
         ("Contract", {"Format": "xml"}, "should be 'json' or 'text'"),

@@ -4,7 +4,7 @@ import sys
 
 from promptab.cli.app import EVALUATE, Config, app, print_stderr, print_stdout
 
-EXIT_CODES = {"passed": 0, "failed": 1, "incomplete": 3}
+EXIT_CODES = {"passed": 0, "failed": 1, "unscored": 2, "incomplete": 3}
 
 
 @app.command(group=EVALUATE, sort_key=1)
@@ -70,6 +70,7 @@ def run(
         verbose: Show Prefect's log.
     """
     from promptab.cli.progress import shown_progress
+    from promptab.decision.summary import HOW_TO_EXPECT
     from promptab.errors import InputError
     from promptab.inputs.project import open_project
     from promptab.pipeline.evaluation import Options
@@ -98,6 +99,9 @@ def run(
         from promptab.reports import terminal
 
         terminal.show(terminal.run_blocks(done.summary), sys.stdout)
-    if done.summary.failure and (json or not sys.stdout.isatty()):
-        print_stderr(f"promptab: {done.summary.failure}")
+    error = done.summary.failure or (
+        done.summary.status == "unscored" and f"{done.verdict} {HOW_TO_EXPECT}"
+    )
+    if error and (json or not sys.stdout.isatty()):
+        print_stderr(f"promptab: {error}")
     return EXIT_CODES[done.summary.status]

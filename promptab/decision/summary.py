@@ -13,6 +13,10 @@ from promptab.text import percent
 
 Verdict = Literal["better", "worse", "inconclusive"]
 Fate = Literal["removed", "excluded", "edited", "possibly edited"]
+HOW_TO_EXPECT = (
+    "To score the answers, give each case an Expected<Field> column such as ExpectedAnswer, "
+    "MustContainKeywords or Criteria, or map a column of yours to one in Experiment.Columns."
+)
 
 
 class Record(BaseModel):
@@ -168,6 +172,14 @@ class Calls(Record):
     cost: float | None = Field(None, exclude_if=lambda cost: cost is None)
 
 
+class CaseAnswers(Record):
+    """The start of a case's message, and of each variant's answer to it."""
+
+    case_id: str
+    message: str
+    answers: dict[str, str]
+
+
 class GateVerdict(Record):
     floor: float
     reasons: list[str] = []
@@ -176,7 +188,7 @@ class GateVerdict(Record):
 class Summary(Record):
     version: Literal[1, 2] = 2
     run_id: str
-    status: Literal["passed", "failed", "incomplete"]
+    status: Literal["passed", "failed", "incomplete", "unscored"]
     winner: str | None = None
     # Those that only latency or the id puts behind the winner.
     tied_on_quality: list[str] = []
@@ -195,6 +207,8 @@ class Summary(Record):
     failure: str | None = None
     gate: GateVerdict
     variants: list[Standing] = []
+    # The first cases of an unscored run, in which nothing is expected.
+    answers: list[CaseAnswers] = []
     comparisons: list[Comparison] = []
     # In a commit's run, each changed prompt against its previous version.
     edits: list[Comparison] = []
@@ -251,6 +265,8 @@ class Summary(Record):
     @property
     def verdict(self) -> str:
         """What the gate said and why, or why the run is incomplete."""
+        if self.status == "unscored":
+            return "Nothing is expected of these cases, so there is no verdict."
         if self.winner is None:
             return f"Incomplete, so no winner. {self.failure}"
         rate = self.standing(self.winner).pass_rate

@@ -2,16 +2,21 @@
 
 import json
 import re
+from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from promptab.errors import InputError
-from promptab.inputs.documents import mark_unquoted, parse_json
+from promptab.inputs.documents import mark_unquoted, parse_json, python_as_json
 from promptab.text import excerpt
 
 _YES = {"true", "yes", "y", "on", "1", "x"}
 _NO = {"false", "no", "n", "off", "0"}
+_SEPARATOR = re.compile("[;\r\n]")
+# These join the items of a list in some files, and are part of an item in others.
+_DOUBTFUL_SEPARATOR = re.compile("[,|\t\u3001\uff0c\uff1b]")
+_ONE_PATTERN = re.compile(r"/(?:[^/\\\r\n]|\\.)+/")
 
 
 def is_blank(value: object) -> bool:
@@ -77,11 +82,13 @@ def as_number(value: object) -> Decimal:
 
 
 def as_nested(value: object) -> Any:
-    """A list or an object, which a cell holds as JSON."""
+    """A list or an object, which a cell holds as JSON or as Python prints it."""
     if not isinstance(value, str):
         return value
-    try:
+    with suppress(InputError):
         return parse_json(value, "", numbers_as_text=True)
+    try:
+        return parse_json(python_as_json(value), "", numbers_as_text=True)
     except InputError:
         raise ValueError(
             f'{excerpt(value)} is not valid JSON. Write it like ["a", "b"] or {{"a": "b"}}, '
@@ -98,13 +105,13 @@ def as_items(value: object) -> list[Any]:
     text = as_text(value).strip()
     if text.startswith("["):
         return list(as_nested(text))
-    if "," in text and not re.search("[;\r\n]", text):
-        whole, parts = (
-            json.dumps([text], ensure_ascii=False),
-            "; ".join(part.strip() for part in text.split(",")),
-        )
+    if _ONE_PATTERN.fullmatch(text):
+        return [text]
+    if _DOUBTFUL_SEPARATOR.search(text) and not _SEPARATOR.search(text):
+        whole = json.dumps([text], ensure_ascii=False)
+        parts = "; ".join(part.strip() for part in _DOUBTFUL_SEPARATOR.split(text) if part)
         raise ValueError(f'is "{text}" one item or several? Write {whole} or {parts}')
-    return [part for part in re.split("[;\r\n]", text) if part.strip()]
+    return [part for part in _SEPARATOR.split(text) if part.strip()]
 
 
 def as_list(value: object) -> tuple[str, ...]:

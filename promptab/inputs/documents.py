@@ -1,7 +1,9 @@
 """JSON and YAML as people type them: no key given twice, no value guessed, no endless nesting."""
 
+import ast
 import json
 import re
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -15,6 +17,11 @@ MAX_JSON_VALUES = 15_000_000
 MAX_YAML_VALUES = 5_000_000
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
 _UNQUOTED = re.compile(r"(?i)^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?)$")
+MAX_PYTHON_CHARACTERS = 1_000_000
+# A quoted text and whether another follows it at once, or what NumPy prints around an array.
+_PYTHON_PART = re.compile(
+    r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?|\barray(?=\()|,\s*dtype=[^()]{1,20}"""
+)
 _HASH_IN_TEXT = re.compile(r"[ \t]+(#\w{1,20})")
 
 
@@ -79,6 +86,19 @@ def parse_json(text: str, file: str, *, numbers_as_text: bool = False, line: int
         remedy = ". Keep one." if isinstance(error, KeyTwice) else ""
         raise InputError(f"{file}{f', line {line}' if line else ''}: {fault}{remedy}") from error
     return value
+
+
+def python_as_json(text: str) -> str:
+    """Return JSON for a list or a dict as Python or NumPy prints it, or else the text as it is."""
+    if "'" not in text or len(text) > MAX_PYTHON_CHARACTERS or text.lstrip()[:1] not in "[{":
+        return text
+    # NumPy prints no commas, and Python would join 'a' 'b' into one text.
+    source = _PYTHON_PART.sub(lambda part: (part[1] or "") + ("," if part[2] else ""), text)
+    try:
+        with warnings.catch_warnings(action="error"):
+            return json.dumps(ast.literal_eval(source.strip()))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return text
 
 
 def is_too_deep(value: object) -> bool:

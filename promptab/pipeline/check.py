@@ -10,17 +10,19 @@ from typing import Any, NamedTuple
 
 from promptab.decision.groups import Groups, count_groups, find_groups, group_totals, members
 from promptab.decision.statistics import ALPHA, least_convincing_mean, smallest_detectable
+from promptab.decision.summary import HOW_TO_EXPECT
 from promptab.errors import InputError
 from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
-from promptab.inputs.prompts.rendering import Renderer
 from promptab.inputs.prompts.text_file import opening_keys
+from promptab.inputs.remarks import remarks_on, used_variables
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
 from promptab.records.case import Case
 from promptab.reports.wording import groups_sentence
+from promptab.scoring.keyword_search import clashing_keyword
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import read_champions
 from promptab.text import (
@@ -61,8 +63,15 @@ def check(experiment: Experiment) -> Findings:
         *_unreachable_labels(experiment, labels),
         *_copied_cases(experiment, messages),
         *_unused_parts(experiment),
-        *_too_few_cases(experiment, groups),
+        *remarks_on(experiment),
     ]
+    if experiment.dataset.expects_nothing:
+        warnings.append(
+            "Nothing is expected, so a run will show the answers, give no verdict and exit 2. "
+            + HOW_TO_EXPECT
+        )
+    else:
+        warnings += _too_few_cases(experiment, groups)
     facts = [fact for name in labels for fact in _label_facts(name, labels[name], len(cases))]
     if groups:
         facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
@@ -101,14 +110,10 @@ def _dry_runner(experiment: Experiment) -> Runner:
     return Runner(experiment, Options(offline=True, is_dry=True, open_cache=open_cache))
 
 
-def _used_variables(experiment: Experiment) -> set[str]:
-    return {name for variant in experiment.lineup.variants for name in Renderer(variant).names}
-
-
 def _repeated_messages(
     experiment: Experiment, messages: list[str], groups: Groups
 ) -> Iterator[str]:
-    alike, declared = defaultdict(list), sorted(_used_variables(experiment))
+    alike, declared = defaultdict(list), sorted(used_variables(experiment))
     for case, message in zip(experiment.dataset.cases, messages, strict=True):
         context = (case.history, case.tools, [case.values.get(name) for name in declared])
         alike[message, digest(context) if any(context) else ""].append(case)
@@ -137,8 +142,7 @@ def _impossible_keywords(cases: list[Case]) -> Iterator[str]:
     found = []
     for case in cases:
         if (lists := (case.must_contain, case.forbidden)) not in clashes:
-            within = (f for f in case.forbidden for m in case.must_contain if fold(f) in fold(m))
-            clashes[lists] = next(within, None)
+            clashes[lists] = clashing_keyword(*lists, case.id)
         if keyword := clashes[lists]:
             found.append(f'{case.id} ("{keyword}")')
     if found:
@@ -186,7 +190,7 @@ def _copied_cases(experiment: Experiment, messages: list[str]) -> Iterator[str]:
 
 def _unused_parts(experiment: Experiment) -> Iterator[str]:
     """What was written to have an effect, and has none."""
-    cases, declared = experiment.dataset.cases, _used_variables(experiment)
+    cases, declared = experiment.dataset.cases, used_variables(experiment)
     given = {name for case in cases for name in case.variables}
     given |= {"sources" for case in cases if case.sources}
     if unseen := sorted(name for name in given if squash(name) not in declared):
@@ -194,13 +198,6 @@ def _unused_parts(experiment: Experiment) -> Iterator[str]:
             f"No prompt uses these variables, so no model sees them: {listing(unseen)}. "
             "Write {{ name }} in the text."
         )
-    columns = {squash(name): name for case in cases for name in case.other}
-    for field in experiment.contract.fields.keys() - experiment.scored_fields:
-        if (column := columns.get(squash(field))) and squash(field) not in declared:
-            yield (
-                f"The column {column} is only kept for slicing. To check answers against it, add "
-                f'{{"{expected_column(field)}": "{column}"}} to Experiment.Columns.'
-            )
     if idle := experiment.idle_rubrics:
         yield f"These rubrics grade no case: {listing(idle)}. Give cases their `cases_with` column."
     for variant in experiment.lineup.variants:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from promptab.errors import Problems
 from promptab.inputs.cases.dataset import load_dataset
@@ -20,14 +21,18 @@ Cases = tuple[Contract, Dataset]
 
 
 def load_experiment(
-    project: Project, prompts: Mapping[str, Prompt] | None = None, cases: Cases | None = None
+    project: Project,
+    prompts: Mapping[str, Prompt] | None = None,
+    cases: Cases | None = None,
+    *,
+    rows: list[Any] | None = None,
 ) -> Experiment:
     """Read whatever is not given. Raises every problem at once."""
     problems = Problems()
     with problems.collect():
         lineup = load_lineup(project, prompts)
     with problems.collect():
-        cases = cases or load_cases(project)
+        cases = cases or load_cases(project, rows)
     problems.raise_any()
     assert cases
     return assemble(project, lineup, cases)
@@ -49,10 +54,12 @@ def load_lineup(project: Project, prompts: Mapping[str, Prompt] | None = None) -
     return lineup
 
 
-def load_cases(project: Project) -> Cases:
+def load_cases(project: Project, rows: list[Any] | None = None) -> Cases:
+    """Read the contract and the cases. `rows` stand in for the dataset, and so are not locked."""
     contract = load_contract(project)
-    dataset = load_dataset(project, contract)
-    check_lock(project, dataset)
+    dataset = load_dataset(project, contract, rows)
+    if rows is None:
+        check_lock(project, dataset)
     return contract, dataset
 
 

@@ -8,14 +8,20 @@ from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
 from promptab.decision.groups import count_groups, find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.standings import measure, quality, rank, slice_cases
-from promptab.decision.summary import GateVerdict, Summary
+from promptab.decision.summary import CaseAnswers, GateVerdict, Summary
 from promptab.inputs.experiment import Experiment
+from promptab.inputs.remarks import remarks_on
 from promptab.pipeline.evaluation import Evaluation
 from promptab.pipeline.judged_cases import dropped_sentence, judged_cases
 from promptab.pipeline.nights import drift_tonight
 from promptab.pipeline.recorded import since_promotion
+from promptab.records.answer import Answer
 from promptab.records.call import grouped
+from promptab.records.case import Case
 from promptab.store.champion import Promotion
+from promptab.text import excerpt, storable
+
+MOST_CASES_SHOWN, LONGEST_MESSAGE, LONGEST_ANSWER = 50, 120, 500
 
 
 def summarize(
@@ -25,6 +31,8 @@ def summarize(
     summary, experiment = _described(evaluation), evaluation.experiment
     if evaluation.failure:
         return summary
+    if experiment.dataset.expects_nothing:
+        return summary.model_copy(update={"status": "unscored", "answers": _answers(evaluation)})
     summary, outcomes = _ranked(evaluation, summary)
     if champion:
         summary = _with_record(experiment, summary, outcomes, champion)
@@ -69,8 +77,31 @@ def _described(evaluation: Evaluation) -> Summary:
         judge=evaluation.judge,
         excluded_cases=experiment.dataset.excluded,
         skipped_files=lineup.skipped_files,
-        remarks=[*lineup.remarks, *evaluation.remarks],
+        remarks=[*lineup.remarks, *remarks_on(experiment), *evaluation.remarks],
     )
+
+
+def _answers(evaluation: Evaluation) -> list[CaseAnswers]:
+    """Return each variant's first answer to the first cases."""
+    firsts = grouped((r for r in evaluation.results if not r.repeat), lambda r: r.case.id)
+    return [
+        CaseAnswers(
+            case_id=case.id,
+            message=excerpt(_asked(case), LONGEST_MESSAGE),
+            answers={r.variant.id: _answered(r.answer) for r in firsts[case.id] if r.answer},
+        )
+        for case in evaluation.experiment.dataset.cases[:MOST_CASES_SHOWN]
+    ]
+
+
+def _asked(case: Case) -> str:
+    if case.turns:
+        return str(case.turns[-1]["content"] or "")
+    return "; ".join(f"{name}: {value}" for name, value in {**case.other, **case.variables}.items())
+
+
+def _answered(answer: Answer) -> str:
+    return storable(excerpt(f"{answer.text} {answer.tool_calls or ''}", LONGEST_ANSWER))
 
 
 def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str, Outcomes]]:

@@ -12,7 +12,7 @@ from promptab.decision.basis import Basis, challenger_basis
 from promptab.decision.comparisons import compare_in_hindsight
 from promptab.decision.gate import shortfalls
 from promptab.decision.outcomes import Outcomes
-from promptab.decision.summary import Comparison, Fate, SincePromotion, Standing
+from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Fate, SincePromotion, Standing
 from promptab.errors import InputError, Refused
 from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import load_contract
@@ -68,6 +68,8 @@ def promote(project: Project, run: Run, variant_id: str | None, overrides: Overr
 
 def _eligible(project: Project, run: Run, variant_id: str | None) -> Standing:
     summary = run.summary
+    if summary.status == "unscored":
+        raise Refused(f"{run.id} expected nothing, so it is no evidence. {HOW_TO_EXPECT}")
     if summary.mode == "mock":
         raise Refused(f"{run.id} ran on the mock, which is no evidence. Run on a real model.")
     if not summary.is_on_model:

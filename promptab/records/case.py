@@ -155,6 +155,10 @@ class Dataset:
     expectations: tuple[str, ...] = ()
     # The files whose text the cases include.
     files: tuple[Path, ...] = ()
+    # Own columns that look like a label, each with the unscored field that it may be for.
+    unscored_labels: Mapping[str, str] = field(default_factory=_nothing)
+    # No case has anything to be checked against, so a run can have no verdict.
+    expects_nothing: bool = False
 
     @cached_property
     def hashes(self) -> dict[str, str]:

@@ -37,13 +37,15 @@ def as_junit(run: Run) -> str:
         if grid.has_grid(summary):
             _add_properties(suite, summary, variant)
         for case_id, repeats in cases.items():
-            _add_case(suite, variant, case_id, repeats)
+            _add_case(suite, variant, case_id, repeats, summary.status == "unscored")
 
     for element in (*root, root):
         tests = list(element.iter("testcase"))
         element.set("tests", str(len(tests)))
         element.set("failures", str(len(list(element.iter("failure")))))
         element.set("errors", str(len(list(element.iter("error")))))
+        if element is not root:
+            element.set("skipped", str(len(list(element.iter("skipped")))))
         element.set("time", f"{sum(float(test.attrib['time']) for test in tests):.3f}")
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
@@ -51,7 +53,7 @@ def as_junit(run: Run) -> str:
 
 def _suite(root: Element, run: Run, name: str) -> Element:
     started = f"{run.summary.started_at:%Y-%m-%dT%H:%M:%S}"
-    return SubElement(root, "testsuite", name=printable(name), timestamp=started, skipped="0")
+    return SubElement(root, "testsuite", name=printable(name), timestamp=started)
 
 
 def _add_properties(suite: Element, summary: Summary, variant_id: str) -> None:
@@ -72,11 +74,17 @@ def _add_properties(suite: Element, summary: Summary, variant_id: str) -> None:
         SubElement(properties, "property", name=name, value=printable(value))
 
 
-def _add_case(suite: Element, variant: str, case_id: str, repeats: list[dict[str, Any]]) -> None:
+def _add_case(
+    suite: Element, variant: str, case_id: str, repeats: list[dict[str, Any]], expects_nothing: bool
+) -> None:
     seconds = f"{sum(row['latency_ms'] or 0 for row in repeats) / 1000:.3f}"
     names = {"classname": printable(variant), "name": printable(case_id)}
     test = SubElement(suite, "testcase", names, time=seconds)
-    if unscored := [row for row in repeats if row["passed"] is None]:
+    if expects_nothing:
+        SubElement(test, "skipped", message="Nothing is expected.")
+        answers = "\n".join((row["response"] or "")[:LONGEST_ANSWER] for row in repeats)
+        SubElement(test, "system-out").text = printable(answers)
+    elif unscored := [row for row in repeats if row["passed"] is None]:
         _fault(test, "error", unscored[0]["notes"], "")
     elif failed := [row for row in repeats if not row["passed"]]:
         share = f" ({len(failed)} of {len(repeats)} repeats)" if len(repeats) > 1 else ""

@@ -2,12 +2,14 @@
 
 from promptab.decision.basis import challenger_basis
 from promptab.decision.gate import hidden_losses
-from promptab.decision.summary import Summary
+from promptab.decision.summary import HOW_TO_EXPECT, Summary
 from promptab.reports.grid import entries_of, has_grid
 from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
 
 
 def next_step(summary: Summary) -> str:
+    if summary.status == "unscored":
+        return HOW_TO_EXPECT
     if summary.winner is None:
         return "Fix the error above, then run again. A plain run sends only the missing calls."
     if any(drift.dropped for drift in summary.drift):

@@ -30,7 +30,21 @@ def facts(summary: Summary) -> Facts:
     return Facts(list(run_facts(summary)))
 
 
+def answers(summary: Summary) -> Iterator[Block]:
+    ids, count = [prompt.id for prompt in summary.prompts], len(summary.answers)
+    cut = f" (the first {count} of {summary.cases:,} cases)" if count < summary.cases else ""
+    yield Heading(f"Answers{cut}")
+    rows = [
+        [case.case_id, case.message, *[case.answers.get(name, "-") for name in ids]]
+        for case in summary.answers
+    ]
+    yield Table(["Case", "Message", *ids], rows, figures_from=len(ids) + 2, wraps=True)
+    yield Paragraph("`promptab report --case ID` shows a case's answers in full.")
+
+
 def findings(summary: Summary) -> Iterator[Block]:
+    if summary.answers:
+        yield from answers(summary)
     if summary.variants:
         yield from leaderboard(summary)
         yield from comparisons(summary)

@@ -77,6 +77,13 @@ def _rendered(block: Block, console: Console) -> RenderableType:
             return _grid([("-", item) for item in items], 1)
         case Facts(pairs):
             return _grid(pairs, 2)
+        case Table(header, rows, wraps=True):
+            table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for name in header:
+                table.add_column(_line(name), overflow="fold")
+            for row in rows:
+                table.add_row(*map(_line, row))
+            return table
         case Table():
             return Group(*_tables(block, console.width))
 

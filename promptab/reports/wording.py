@@ -26,6 +26,8 @@ def p_value(p: float) -> str:
 
 
 def tone_of(summary: Summary) -> Tone:
+    if summary.status == "unscored":
+        return "caution"
     return "good" if summary.status == "passed" else "bad"
 
 
@@ -102,7 +104,11 @@ def comparison_sentence(comparison: Comparison) -> str:
 
 
 def untested_sentence(variant: str, baseline: str, summary: Summary) -> str:
-    why = "so any difference may be chance" if summary.variants else "since the run is incomplete"
+    why = (
+        "so any difference may be chance"
+        if summary.variants
+        else f"since the run is {summary.status}"
+    )
     return f"{variant} against {baseline}: not tested, {why}."
 
 

@@ -7,13 +7,14 @@ import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from promptab.decision.groups import NO_GROUPS, Groups, find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of
-from promptab.decision.summary import Comparison, Standing, Summary
+from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Standing, Summary
 from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
 from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import Project
@@ -30,6 +31,12 @@ Table = Literal["results", "summary", "cases"]
 _IF_DAMAGED = "Restore it from a backup, or move that run's folder away"
 _GROUPED_BY = ("history", "variables", "sources", "tools", "other")
 _log_warning = logging.getLogger("promptab").warning
+
+
+class NoVerdict(Refused):
+    """The gate cannot pass a run in which nothing is expected."""
+
+    exit_code = 2
 
 
 class Run:
@@ -69,7 +76,9 @@ class Run:
         return self.summary.verdict
 
     def raise_for_status(self) -> None:
-        """Raise `Unanswered` if the run is incomplete, and `Refused` if it failed its gate."""
+        """Raise `Unanswered` if the run is incomplete, and `Refused` if it did not pass."""
+        if self.summary.status == "unscored":
+            raise NoVerdict(f"{self.verdict} {HOW_TO_EXPECT}")
         if not self.passed:
             raise (Refused if self.winner else Unanswered)(self.verdict)
 
@@ -166,6 +175,9 @@ def save_run(project: Project, summary: Summary, calls: Sequence[Result], datase
     from promptab.store.tables import write_tables
 
     run = Run(state_folder(project, "runs", project.name) / summary.run_id, summary)
+    if dataset.expects_nothing:
+        # Every well-formed answer would count as passed.
+        calls = [replace(call, score=None) for call in calls]
     draft = state_folder(project, "drafts", run.id)
     try:
         with storing(run.folder):

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 from promptab.inputs.cases.expected import ExpectedValues
 from promptab.inputs.cases.fields import Fill, standard_fields
+from promptab.inputs.cases.nested_keys import NestedKeys
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_any_text, as_text, as_value
 from promptab.inputs.contract.contract import Contract
 from promptab.records.case import Case, is_expectation
-from promptab.text import nearest, squash
+from promptab.text import listing, nearest, squash
 
 NEAR_MISS = 0.84
 _SHADOWED = " (file)"
@@ -26,10 +27,19 @@ class Column(NamedTuple):
     name: str
     fill: Fill
     is_own: bool = False
+    # Whether null is a value to expect here, and not a blank.
+    takes_null: bool = False
 
 
 def expected_column(field: str) -> str:
     return "Expected" + "".join(word[:1].upper() + word[1:] for word in re.split("[_ -]", field))
+
+
+def how_to_map(column: str, field: str) -> str:
+    return (
+        f'To check answers against it, add {{"{expected_column(field)}": "{column}"}} to '
+        f'Experiment.Columns. If it is no label, rename it there: {{"Remark": "{column}"}}'
+    )
 
 
 class Columns:
@@ -39,17 +49,35 @@ class Columns:
         self, contract: Contract, mapping: Mapping[str, str], references: FileReferences
     ) -> None:
         self._references = references
+        self._shapes = {expected_column(name): shape for name, shape in contract.fields.items()}
+        self.nested = NestedKeys(mapping)
+        is_numbered = all(re.fullmatch("[1-9][0-9]{0,2}", name) for name in mapping.values())
+        # Empty unless the mapping gives every column by its position, counted from 1.
+        self.positions = [int(name) for name in mapping.values()] if is_numbered else []
         self._renamed = {squash(theirs): ours for ours, theirs in mapping.items()}
         self._taken = {squash(ours) for ours in mapping}
         expected = ExpectedValues(contract, references)
         known = [Column(name, fill) for name, fill in standard_fields(references).items()]
-        known += [Column(expected_column(f), partial(expected.fill, f)) for f in contract.fields]
+        known += [
+            Column(expected_column(f), partial(expected.fill, f), takes_null="null" in shape.types)
+            for f, shape in contract.fields.items()
+        ]
         self._known = {squash(column.name): column for column in known}
 
     def standard_name(self, written: str) -> str | None:
         """Return our name for a column of the file, or None for one of the user's own."""
         column = self._known.get(squash(self._name(written)))
         return column.name if column else None
+
+    def takes_label_names(self, written: str) -> bool:
+        """Whether a column is expected of a field that takes a label's name, not its number."""
+        shape = self._shapes.get(self.standard_name(written) or "")
+        if shape is None:
+            return False
+        shape = shape.items or shape
+        if shape.labels:
+            return not all(label.isdigit() for label in shape.labels)
+        return "string" in shape.types or not shape.types
 
     def is_distinctive(self, written: str) -> bool:
         """Whether a text is the name of a column, and is unlikely to be a value."""
@@ -70,18 +98,26 @@ class Columns:
         name = self._name(written)
         if squash(name) in self._known:
             return self._known[squash(name)]
-        if not name.endswith(_SHADOWED) and (meant := self._probably_meant(name)):
+        if (
+            not name.endswith(_SHADOWED)
+            and not self.nested.is_parent(name)
+            and (hint := self._hint(name))
+        ):
             raise ValueError(
-                f'unknown column "{name}". Did you mean {meant}? If it is your own, give it '
+                f'unknown column "{name}". {hint} If it is your own, give it '
                 f'another name in Experiment.Columns: {{"Remark": "{written}"}}'
             )
         is_withheld = is_expectation(written) and not is_expectation(name)
         return Column(name, partial(self._keep, name, is_withheld), is_own=True)
 
-    def _probably_meant(self, name: str) -> str | None:
+    def _hint(self, name: str) -> str | None:
         names = [column.name for column in self._known.values()]
-        cutoff = 0 if _SOUNDS_LIKE_A_CHECK.search(squash(name)) else NEAR_MISS
-        return None if squash(name) in _OWN_WORDS else nearest(name, names, cutoff)
+        if squash(name) not in _OWN_WORDS and (meant := nearest(name, names, NEAR_MISS)):
+            return f"Did you mean {meant}?"
+        if _SOUNDS_LIKE_A_CHECK.search(squash(name)):
+            checks = [*self._shapes, "MustContainKeywords", "ForbiddenKeywords"]
+            return f"Answers are checked against {listing(checks)}."
+        return None
 
     def _keep(self, name: str, is_withheld: bool, case: Case, cell: object) -> None:
         if isinstance(cell, str) and "{" not in cell:

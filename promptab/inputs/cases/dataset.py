@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from promptab.errors import InputError, Problems
-from promptab.inputs.cases.columns import Column, Columns, expected_column
-from promptab.inputs.cases.dataset_file import DatasetFile, Row
-from promptab.inputs.cases.formats import read_rows
+from promptab.inputs.cases.columns import Column, Columns, expected_column, how_to_map
+from promptab.inputs.cases.dataset_file import DatasetFile, Row, numbered
+from promptab.inputs.cases.formats import NULL_IS_BLANK, read_rows
+from promptab.inputs.cases.label_columns import label_columns
+from promptab.inputs.cases.nested_keys import paths_in
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_text
 from promptab.inputs.contract.contract import Contract
@@ -29,11 +31,15 @@ class _Parsed(NamedTuple):
     has_message_cell: bool
 
 
-def load_dataset(project: Project, contract: Contract) -> Dataset:
+def load_dataset(project: Project, contract: Contract, rows: list[Any] | None = None) -> Dataset:
+    """Read the project's cases, or `rows` in place of its file."""
     settings, references = project.settings.experiment, FileReferences(project)
     columns = Columns(contract, settings.columns, references)
     file = DatasetFile(project.files, project.dataset_path, columns, Problems())
-    dataset = _Reader(file, contract, settings).read(read_rows(file))
+    file.limit_cases(len(rows or ()))
+    dataset = _Reader(file, contract, settings).read(
+        read_rows(file) if rows is None else numbered(rows)
+    )
     dataset.files = references.paths
     return dataset
 
@@ -41,12 +47,14 @@ def load_dataset(project: Project, contract: Contract) -> Dataset:
 class _Reader:
     def __init__(self, file: DatasetFile, contract: Contract, settings: ExperimentSettings) -> None:
         self._file = file.name
+        self._has_nulls = file.path.suffix.lower() not in NULL_IS_BLANK
         self._contract = contract
         self._settings = settings
         self._problems = file.problems
         self._columns = file.columns
         self._layouts: dict[tuple[str, ...], _Layout] = {}
         self._found: dict[str, Column | None] = {}
+        self._first_row: dict[str, Any] = {}
         self._places_of: dict[str, list[str]] = defaultdict(list)
 
     def read(self, rows: Iterable[Row]) -> Dataset:
@@ -55,7 +63,7 @@ class _Reader:
         # Asked to skip empty messages, a set that has messages skips a case without the key too.
         needs_message = skips_empty and any(row.has_message_cell for row in parsed)
         _make_ids(parsed, needs_message)
-        cases, excluded, empty = [], [], []
+        cases, excluded, empty, unchecked = [], [], [], []
         unwanted = set(self._settings.exclude_cases)
         places: dict[str, str] = {}
         for row in parsed:
@@ -70,9 +78,17 @@ class _Reader:
                 empty.append(f"{place} ({case.id})")
             else:
                 cases.append(case)
+                if not (case.expected or row.faults or self._is_checked(case)):
+                    unchecked.append(f"{place} ({case.id})")
             for fault in row.faults.values() or (() if is_empty else self._contradictions(case)):
                 self._report(f"{place} ({case.id})", fault)
 
+        labels = self._unscored_labels(cases)
+        # A rubric or a label shows that the cases were meant to be scored.
+        expects_nothing = len(unchecked) == len(cases) and not (labels or self._contract.rubrics)
+        # A misspelled column is the cause, and is reported once rather than on every row.
+        if unchecked and not expects_nothing and None not in self._found.values():
+            self._places_of[self._how_to_expect(labels, cases[0])] = unchecked
         self._problems.extend(self._faults())
         if places:
             self._check_settings(places.keys(), empty)
@@ -85,13 +101,24 @@ class _Reader:
                 expectations.append(as_text(written))
             elif column and column.is_own:
                 own.append(as_text(written))
-        return Dataset(cases, excluded, tuple(own), tuple(expectations))
+        return Dataset(
+            cases,
+            excluded,
+            tuple(own),
+            tuple(expectations),
+            unscored_labels=labels,
+            expects_nothing=expects_nothing,
+        )
 
     def _parsed(self, rows: Iterable[Row]) -> Iterator[_Parsed]:
+        lift = self._columns.nested.lifted if self._columns.nested else None
         try:
             for place, row in rows:
+                if isinstance(row, list) and self._columns.positions:
+                    row = {str(position): cell for position, cell in enumerate(row, 1)}
                 if isinstance(row, dict):
-                    yield self._parse(place, row)
+                    self._first_row = self._first_row or row
+                    yield self._parse(place, lift(row) if lift else row)
                 else:
                     self._report(place, "should be a set of keys and values")
         except InputError as error:
@@ -103,7 +130,11 @@ class _Reader:
         for column, cell in zip(layout, row.values(), strict=True):
             # `is_blank`, without a call for each cell.
             is_filled = cell.strip() if isinstance(cell, str) else cell is not None
-            if column and (is_filled or column.is_own):
+            if column and (
+                is_filled
+                or column.is_own
+                or (cell is None and column.takes_null and self._has_nulls)
+            ):
                 try:
                     column.fill(case, cell)
                 except ValueError as error:
@@ -131,9 +162,10 @@ class _Reader:
 
     def _contradictions(self, case: Case) -> Iterator[str]:
         contract = self._contract
-        has_keywords = case.must_contain or case.forbidden
         if case.must_contain and not contract.text_field:
             yield "has MustContainKeywords, but no field to seek them in. Set Contract.TextField"
+        if case.should_refuse is None and not case.required_citations:
+            return
         checks = {c.check for rubric in contract.rubrics for c in rubric.criteria_for(case)}
         if case.should_refuse is not None and not checks & {"refuses_when_expected", "judge"}:
             yield "has ShouldRefuse, which no rubric checks. Add one to Contract.Rubrics"
@@ -142,22 +174,53 @@ class _Reader:
         for name in case.required_citations:
             if case.sources and fold_label(name) not in map(fold_label, case.sources):
                 yield f"requires {name}, which is not in Sources. {suggestion(name, case.sources)}"
-        has_own = case.expected_tool_calls is not None or case.column("Criteria")
-        is_checked = case.expected or has_keywords or checks or contract.checks or has_own
-        # A misspelled column is the cause, and is reported once rather than on every row.
-        if not is_checked and None not in self._found.values():
-            names = [expected_column(field) for field in contract.fields]
-            own = f". Yours are {listing(list(case.other))}" if case.other else ""
-            yield (
-                f"expects nothing. Give it keywords or one of {listing(names, 3)}, or map a column "
-                f'of yours in Experiment.Columns: {{"{names[0]}": "its name"}}{own}'
+
+    def _is_checked(self, case: Case) -> bool:
+        """Whether a case with no expected field says anything else of its answer."""
+        return bool(
+            case.must_contain
+            or case.forbidden
+            or case.expected_tool_calls is not None
+            or self._contract.checks
+            or any(rubric.criteria_for(case) for rubric in self._contract.rubrics)
+            or case.column("Criteria")
+        )
+
+    def _unscored_labels(self, cases: list[Case]) -> dict[str, str]:
+        mapped, nested = set(map(squash, self._settings.columns)), self._columns.nested
+        own = [column.name for column in self._found.values() if column and column.is_own]
+        own = [name for name in own if squash(name) not in mapped and not nested.is_parent(name)]
+        fields = list(self._contract.fields)
+        filled = [
+            name
+            for name in label_columns(own, fields)
+            if any(case.other.get(name, "").strip() for case in cases)
+        ]
+        unscored = [f for f in fields if filled and not any(f in case.labels for case in cases)]
+        return label_columns(filled, unscored)
+
+    def _how_to_expect(self, labels: dict[str, str], case: Case) -> str:
+        if labels:
+            column, field = next(iter(labels.items()))
+            return (
+                f"expects nothing, though {column} looks like a label. {how_to_map(column, field)}"
             )
+        names = [expected_column(field) for field in self._contract.fields]
+        own = f". Yours are {listing(list(case.other))}" if case.other else ""
+        return (
+            f"expects nothing. Give it keywords or one of {listing(names, 3)}, or map a column "
+            f'of yours in Experiment.Columns: {{"{names[0]}": "its name"}}{own}'
+        )
 
     def _check_settings(self, ids: Iterable[str], empty: list[str]) -> None:
         keys = [storable(str(key)) for key in self._found]
         for ours, theirs in self._settings.columns.items():
             if squash(theirs) not in map(squash, keys):
-                fault = f'has no column "{theirs}". {suggestion(theirs, keys)}'
+                known = {*keys, *map(storable, paths_in(self._first_row))}
+                hint = suggestion(theirs, known)
+                if theirs.isdigit():
+                    hint += " In a file with no header, map every column by its position, from 1."
+                fault = f'has no column "{theirs}". {hint}'
                 self._problems.append(f"Experiment.Columns.{ours}: {self._file} {fault}")
         if len({squash(name) for name in self._settings.columns.values()}) < len(
             self._settings.columns

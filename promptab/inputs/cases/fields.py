@@ -12,6 +12,9 @@ from promptab.records.case import Case
 from promptab.text import fold, squash
 
 Fill = Callable[[Case, Any], None]
+_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+_SOURCE_IDS = ("id", "docid", "name", "title")
+_SOURCE_TEXTS = ("text", "content", "pagecontent", "passage", "body")
 
 
 def standard_fields(references: FileReferences) -> dict[str, Fill]:
@@ -72,20 +75,33 @@ def _turns_in(cell: object) -> object:
         return cell
     if not all(isinstance(item, dict) for item in items):
         return cell
-    turns = [{squash(key): value for key, value in item.items()} for item in items]
+    turns = [{squash(k): v for k, v in turn.items()} for turn in _with_roles(items)]
     is_chat = all("role" in turn and turn.keys() & {"content", "toolcalls"} for turn in turns)
     return items if is_chat and any(squash(str(t["role"])) in ROLES for t in turns) else cell
 
 
+def _with_roles(turns: Any) -> Any:
+    """Return turns in ShareGPT's form, with `from` and `value`, in OpenAI's."""
+    if not isinstance(turns, list):
+        return turns
+    return [
+        {"role": _SHAREGPT_ROLES.get(str(turn["from"]), turn["from"]), "content": turn["value"]}
+        if isinstance(turn, dict) and "role" not in turn and turn.keys() >= {"from", "value"}
+        else turn
+        for turn in turns
+    ]
+
+
 def _fill_conversation(case: Case, written: list[Any]) -> None:
-    turns = read_messages(written)
+    turns = read_messages(_with_roles(written))
     if not turns:
         return
     last = turns[-1]
     if last["role"] == "assistant":
         raise ValueError(
             "ends with an assistant turn, which is probably the expected answer and must not "
-            "reach the model. Move that turn's text to an Expected column, or to Reference"
+            "reach the model. Move that turn's text to an Expected column, or map it to one in "
+            'Experiment.Columns, as in {"ExpectedAnswer": "messages[-1].content"}'
         )
     if last["role"] not in ("user", "tool"):
         raise ValueError(f"ends with a {last['role']} turn. End it with a user or a tool turn")
@@ -97,7 +113,7 @@ def _fill_conversation(case: Case, written: list[Any]) -> None:
 
 def _fill_history(references: FileReferences, case: Case, cell: object) -> None:
     # The message's own turns come last, whichever column is first.
-    case.history = read_messages(references.expand(as_nested(cell))) + case.history
+    case.history = read_messages(_with_roles(references.expand(as_nested(cell)))) + case.history
 
 
 def _tools(references: FileReferences, cell: object) -> object:
@@ -124,10 +140,26 @@ def _variables(references: FileReferences, cell: object) -> dict[str, Any]:
 
 
 def _sources(references: FileReferences, cell: object) -> dict[str, str]:
-    named = _named(references, cell)
+    is_one_text = isinstance(cell, str) and not cell.lstrip().startswith(("[", "{"))
+    given = [cell] if is_one_text else as_nested(cell)
+    named = _named(references, _with_ids(given) if isinstance(given, list) else given)
     if nested := [name for name, text in named.items() if isinstance(text, list | dict)]:
         raise ValueError(f'{nested[0]} should be text, or {{"File": "docs/a.txt"}}')
     return {name: as_text(text) for name, text in named.items() if text is not None}
+
+
+def _with_ids(sources: list[Any]) -> dict[str, Any]:
+    """Give each source in a list its id: its own if all have distinct ones, or else its number."""
+    pairs = [_id_and_text(source) for source in sources]
+    if len({name for name, _ in pairs if name}) == len(pairs):
+        return dict(pairs)
+    return {str(number): text for number, (_, text) in enumerate(pairs, 1)}
+
+
+def _id_and_text(source: Any) -> tuple[str, Any]:
+    parts = {squash(str(k)): v for k, v in source.items()} if isinstance(source, dict) else {}
+    name = next((as_text(parts[key]) for key in _SOURCE_IDS if parts.get(key) is not None), "")
+    return name.strip(), next((parts[key] for key in _SOURCE_TEXTS if key in parts), source)
 
 
 def _named(references: FileReferences, cell: object) -> dict[str, Any]:

@@ -18,6 +18,8 @@ FORMATS = {
     ".xlsx": "workbook",
     ".parquet": "parquet",
 }
+# These cannot tell a null that someone wrote from a cell that was left empty.
+NULL_IS_BLANK = {".csv", ".tsv", ".xlsx", ".parquet"}
 
 
 def read_rows(file: DatasetFile) -> Iterator[Row]:

@@ -37,7 +37,9 @@ def _dialect(file: DatasetFile, top: str) -> dict[str, Any]:
         for delimiter in ("\t,;|" if file.path.suffix.lower() == ".tsv" else ",;\t|")
         for rows in [csv.reader(split_lines(top), delimiter=delimiter)]
     }
-    delimiter = max(headers, key=lambda d: (headers[d].score, len(headers[d].cells)))
+    # Without a header, more cells may only mean more commas in a text.
+    widths = {d: 0 if header.is_absent else len(header.cells) for d, header in headers.items()}
+    delimiter = max(headers, key=lambda d: (headers[d].score, widths[d]))
     names = headers[delimiter].cells[1:]
     is_spaced = bool(names) and all(name.startswith(" ") for name in names)
     return {"delimiter": delimiter, "skipinitialspace": is_spaced}

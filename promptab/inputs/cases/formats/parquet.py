@@ -1,6 +1,7 @@
 """The rows of a Parquet file."""
 
 import itertools
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,16 +24,54 @@ def read(file: DatasetFile) -> Iterator[Row]:
         parquet = pyarrow.parquet.ParquetFile(content)
         _check_size(file, parquet, content)
         batches = parquet.iter_batches(ROWS_PER_BATCH, use_threads=False)
-        yield from numbered(case for batch in batches for case in _cases(file, batch))
+        features = _features(parquet)
+        yield from numbered(case for batch in batches for case in _cases(file, batch, features))
     except (pa.ArrowException, OSError, KeyError, ValueError, OverflowError) as error:
         raise InputError(f"{file.name}: not a readable Parquet file. Export it again.") from error
 
 
-def _cases(file: DatasetFile, batch: Any) -> Iterator[dict[str, Any]]:
+def _features(parquet: Any) -> dict[str, Any]:
+    """Return the description of each column that Hugging Face's `datasets` stores in a file."""
+    try:
+        return dict(json.loads(parquet.schema_arrow.metadata[b"huggingface"])["info"]["features"])
+    except (LookupError, TypeError, ValueError, RecursionError):
+        return {}
+
+
+def _with_label_names(file: DatasetFile, path: str, feature: Any, value: Any) -> Any:
+    """Replace the numbers of class labels with their names, where a name is what is expected."""
+    if isinstance(feature, list) and feature:
+        feature = feature[0]
+    if not isinstance(feature, dict) or feature.get("_type") == "Value":
+        return value
+    if "_type" in feature and "feature" in feature:
+        return _with_label_names(file, path, feature["feature"], value)
+    if isinstance(value, dict):
+        return {
+            k: _with_label_names(file, f"{path}.{k}", feature.get(k), v) for k, v in value.items()
+        }
+    names = feature.get("names") if feature.get("_type") == "ClassLabel" else None
+    if names is not None and not file.columns.takes_label_names(path):
+        return value
+    if isinstance(value, list):
+        return [_with_label_names(file, path, feature, item) for item in value]
+    if not (isinstance(names, list) and isinstance(value, int)):
+        return value
+    if value >= len(names):
+        raise InputError(
+            f"{file.name}, column {path}: has the label {value}, but the file names only "
+            f"{len(names)} labels. Export it again."
+        )
+    # -1 marks a row with no label.
+    return names[value] if value >= 0 else None
+
+
+def _cases(file: DatasetFile, batch: Any, features: dict[str, Any]) -> Iterator[dict[str, Any]]:
     # pandas adds its index as a column.
     named = zip(batch.schema.names, batch.columns, strict=True)
     columns = {name: _cells(column) for name, column in named if not name.startswith("__index")}
     for name in columns:
+        columns[name] = _with_label_names(file, name, features.get(name), columns[name])
         if file.columns.standard_name(name) in _SENT_AS_JSON:
             columns[name] = _as_written(columns[name])
     return (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
