@@ -137,7 +137,7 @@ def build_settings(
 def secrets_in_environment(model: Model) -> dict[str, Any]:
     """The key and headers that this process's variables give a model, by their names in Python."""
     settings = build_settings({}, "the environment", live=True)
-    name = model.section.removeprefix("Models.").casefold()
+    name = model.section.partition(".")[2].casefold()
     own = [llm for key, llm in settings.models.items() if key.casefold() == name]
     sources = [*own, *([settings.llm] if model.shares_server else [])]
     return {
