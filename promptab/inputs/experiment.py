@@ -8,6 +8,7 @@ from typing import Literal
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import shown
+from promptab.inputs.offered_tools import label_flaws, tools_not_offered
 from promptab.inputs.patterns import compile_pattern
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.validation import render_all
@@ -110,12 +111,25 @@ class Experiment:
         for variant in {variant.prompt_id: variant for variant in self.lineup.variants}.values():
             with problems.collect():
                 self.messages(variant)
+        problems.extend(self._check_expected_calls())
         formats = {sampling_of(self.project, v).response_format for v in self.lineup.variants}
         if self.contract.is_plain_text and formats != {"none"}:
             problems.append(
                 "ResponseFormat asks for JSON, but Contract.Format is text. Remove one of them."
             )
         problems.raise_any()
+
+    def _check_expected_calls(self) -> list[str]:
+        """Return the calls that no offered tool allows, and remark on flaws in the labels."""
+        cases = [case for case in self.dataset.cases if case.expected_tool_calls is not None]
+        remarks, problems, seen = self.lineup.remarks, list[str](), []
+        # Nobody can edit a baseline, so one that lacks a tool only fails those cases.
+        for variant in (v for v in self.lineup.variants if cases and v.role == "variant"):
+            if (tools := variant.tools or self.contract.tools) not in seen:
+                seen.append(tools)
+                problems += tools_not_offered(cases, tools, variant.file)
+                remarks += [flaw for flaw in label_flaws(cases, tools) if flaw not in remarks]
+        return [f"{shown(self.project.dataset_path)}, {p}" for p in dict.fromkeys(problems)]
 
     def _bad_patterns(self) -> Iterator[str]:
         for keyword, place in self._keyword_patterns().items():

@@ -184,6 +184,9 @@ def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str
         if isinstance(detail, dict):
             kind = "column" if name == "other" else name.removesuffix("s")
             pairs += [(f"{kind} {key}", value_text(value)) for key, value in detail.items()]
+        elif name == "expected_tool_calls":
+            calls = [_tool_call(call) if "name" in call else value_text(call) for call in detail]
+            pairs.append((name, "; ".join(calls) or "none"))
         elif name == "tools":
             pairs.append((name, "; ".join(str(t.get("function", t).get("name")) for t in detail)))
         elif isinstance(detail, bool):

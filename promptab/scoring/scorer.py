@@ -22,6 +22,7 @@ from promptab.scoring.reading import (
     text_of,
 )
 from promptab.scoring.rubrics import RubricCheck
+from promptab.scoring.tool_calls import ToolCallsCheck
 
 __all__ = ["Question", "Reading", "Scorer"]
 
@@ -33,6 +34,7 @@ class Scorer:
         self._contract = contract
         # An answer's reasons are reported in this order.
         self._checks: list[Check] = [
+            ToolCallsCheck(contract, lambda: self._checks),
             FormatCheck(),
             FieldsCheck(contract),
             KeywordsCheck(),

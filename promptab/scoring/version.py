@@ -31,7 +31,7 @@ class Rescorer:
         `stored` are the reasons that it had, and `was_read` is whether it fitted the contract.
         """
         tools = case.tools or prompt.tools or self._contract.tools
-        reading = self._scorer.read(answer, case, tools, getattr(prompt, "extract", None))
+        reading = self._scorer.read(answer, case, tools, prompt.extract)
         if self._scorer.questions(reading):
             return None
         judged = [rubric for rubric in self._judged if rubric.criteria_for(case)]

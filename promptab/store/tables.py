@@ -235,6 +235,8 @@ def _cases(dataset: Dataset) -> Iterator[Row]:
         details = {name: value for name in _DETAILS if (value := getattr(case, name))}
         if case.should_refuse is not None:
             details["should_refuse"] = case.should_refuse
+        if case.expected_tool_calls is not None:
+            details["expected_tool_calls"] = case.expected_tool_calls
         yield {
             "case_id": case.id,
             "hash": dataset.hashes[case.id],
