@@ -12,7 +12,7 @@ from promptab.errors import InputError, Problems
 from promptab.errors import PromptabError as PromptabError
 from promptab.inputs.cells import as_text
 from promptab.inputs.documents import parse_json
-from promptab.inputs.files import InMemory, WorkTree
+from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project, locate_config, open_project
 from promptab.inputs.prompts.files import parse_prompt
 from promptab.model.function import Application, ModelFunction
@@ -115,9 +115,9 @@ def _prepare(
         race=choices.get("race", False),
         backend=model,
     )
+    rows = schema = None
     if "schema" in choices:
-        project = _with_schema(project, choices["schema"])
-    rows = None
+        schema = parse_json(json.dumps(choices["schema"], default=_plain), "<schema>")
     if "cases" in choices:
         rows = _rows(choices["cases"])
         # Errors name the cases by their path.
@@ -126,7 +126,7 @@ def _prepare(
             project, settings=project.settings.model_copy(update={"experiment": named})
         )
     prompts = _prompts(project, choices["prompts"]) if "prompts" in choices else None
-    return Runner(load_experiment(project, prompts, rows=rows), options)
+    return Runner(load_experiment(project, prompts, rows=rows, schema=schema), options)
 
 
 def _prompts(project: Project, given: Mapping[str, Any]) -> dict[str, Prompt]:
@@ -160,14 +160,6 @@ def _check_kinds(choices: Choices) -> None:
     if not isinstance(choices.get("settings") or {}, Mapping):
         problems.append('`settings` should be a dict, like {"Gate": {"MinPassRate": 0.9}}.')
     problems.raise_any()
-
-
-def _with_schema(project: Project, schema: Mapping[str, Any]) -> Project:
-    """Return the project with the schema as a file, so that it meets the same checks."""
-    contract = project.settings.contract.model_copy(update={"schema_file": "<schema>.json"})
-    given = {project.path("<schema>.json"): json.dumps(schema, default=_plain).encode()}
-    settings = project.settings.model_copy(update={"contract": contract})
-    return replace(project, settings=settings, files=InMemory(given))
 
 
 def _rows(cases: Any) -> list[Any]:

@@ -140,6 +140,40 @@ def test_labels_in_a_list_need_a_mention_and_free_values_do_not(project):
     ]
 
 
+@pytest.mark.parametrize(
+    ("answers", "rule", "said"),
+    [
+        (["1,000", "18"], {}, []),
+        (["2024-03-01", "5 May 2024"], {}, []),
+        (
+            ["Ask your bank to stop the card at once", "Use the link at the foot of the page"],
+            {},
+            [],
+        ),
+        (["the moon", "the sun"], {"As": "words"}, []),
+        ([{"AnyOf": ["urgent", "P1"]}, "P2"], {}, []),
+        (["ticket", "down"], {}, []),
+        ([{"AnyOf": ["low", "P3"]}, "P2"], {}, ["answer: low."]),
+    ],
+)
+def test_only_labels_need_a_mention(project, answers, rule, said):
+    project.configure(Contract={"Format": "text", "Match": {"answer": rule}})
+    cases = [
+        {"UserMessage": f"Ticket {n} down", "ExpectedAnswer": answers[n % 2]} for n in range(40)
+    ]
+    assert [line.partition(" values of ")[2] for line in warnings(project, cases)] == said
+
+
+def test_each_of_several_right_answers_counts_on_its_own(project):
+    use_schema(project, {"enum": ["P1", "P2"]}, Format="text")
+    answers = [["P1", "P2"], "P2", ["P2", "P9"], "P1"]
+    cases = [{"UserMessage": n, "ExpectedAnswer": answers[n % 4]} for n in range(40)]
+    assert checked(project, cases)[:2] == [
+        "Warning: The schema does not allow these expected values of answer: P9.",
+        'Always answering answer "P2" would score 75.0% on that field.',
+    ]
+
+
 def test_a_rubric_that_grades_no_case(project):
     project.configure(Contract={"Rubrics": SHIPPED})
     (warning,) = warnings(project, sound_cases())

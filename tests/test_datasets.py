@@ -15,8 +15,7 @@ from hypothesis import strategies as st
 
 import promptab
 from promptab.errors import InputError
-from promptab.inputs.files import InMemory
-from promptab.inputs.project import Project, open_project
+from promptab.inputs.project import open_project
 from promptab.pipeline.loading import load_cases
 from tests.support.cases import (
     CASE,
@@ -406,8 +405,8 @@ def load(folder, content, kind):
     """The cases alone, as a whole run for each example would be slow."""
     wanted = {"Experiment": {"DatasetPath": f"cases.{kind}"}}
     opened = open_project(folder, live=False, overrides=wanted)
-    files = InMemory({opened.dataset_path: content})
-    return load_cases(Project(opened.config, opened.settings, files))[1]
+    opened.dataset_path.write_bytes(content)
+    return load_cases(opened)[1]
 
 
 texts = st.text(st.sampled_from("a1é😀 \n\t\u2028,;|\"'\\#:-[]{}"), min_size=1).filter(str.strip)

@@ -1,8 +1,8 @@
-"""Where a project's files are read from: the work tree, one commit, or memory."""
+"""Where a project's files are read from: the work tree or one commit."""
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -90,22 +90,6 @@ class WorkTree(Files):
 
     def _content(self, path: Path) -> bytes:
         return path.read_bytes()
-
-
-class InMemory(WorkTree):
-    """The work tree, with some files given in its place. None hides a file."""
-
-    def __init__(self, given: Mapping[Path, bytes | None]) -> None:
-        self._given = given
-
-    def size(self, path: Path) -> int | None:
-        if path not in self._given:
-            return super().size(path)
-        content = self._given[path]
-        return None if content is None else len(content)
-
-    def _content(self, path: Path) -> bytes:
-        return (self._given[path] or b"") if path in self._given else super()._content(path)
 
 
 class _Entry(NamedTuple):

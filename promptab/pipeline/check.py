@@ -1,9 +1,7 @@
 """Faults in an eval set that would not stop a run, but would mislead its reader."""
 
-import json
 import math
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,12 +10,12 @@ from promptab.decision.groups import Groups, count_groups, find_groups, group_to
 from promptab.decision.statistics import ALPHA, least_convincing_mean, smallest_detectable
 from promptab.decision.summary import HOW_TO_EXPECT
 from promptab.errors import InputError
-from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.experiment import Experiment, left_out
 from promptab.inputs.prompts.text_file import opening_keys
 from promptab.inputs.remarks import remarks_on, used_variables
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Options
+from promptab.pipeline.label_checks import label_facts, label_warnings
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
 from promptab.records.case import Case
@@ -28,7 +26,6 @@ from promptab.store.champion import read_champions
 from promptab.text import (
     counted,
     digest,
-    excerpt,
     fold,
     fold_label,
     listing,
@@ -52,15 +49,11 @@ class Findings(NamedTuple):
 def check(experiment: Experiment) -> Findings:
     cases = experiment.dataset.cases
     messages = [fold(case.message) for case in cases]
-    labels = {
-        name: Counter(case.labels[name] for case in cases if name in case.labels)
-        for name in experiment.scored_fields
-    }
     groups = find_groups(cases, experiment.lineup.variants)
     warnings = [
         *_repeated_messages(experiment, messages, groups),
         *_impossible_keywords(cases),
-        *_unreachable_labels(experiment, labels),
+        *label_warnings(experiment),
         *_copied_cases(experiment, messages),
         *_unused_parts(experiment),
         *remarks_on(experiment),
@@ -72,7 +65,7 @@ def check(experiment: Experiment) -> Findings:
         )
     else:
         warnings += _too_few_cases(experiment, groups)
-    facts = [fact for name in labels for fact in _label_facts(name, labels[name], len(cases))]
+    facts = list(label_facts(experiment))
     if groups:
         facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
@@ -149,32 +142,6 @@ def _impossible_keywords(cases: list[Case]) -> Iterator[str]:
         yield f"A keyword is both required and forbidden, so no answer can pass: {listing(found)}."
 
 
-def _unreachable_labels(experiment: Experiment, labels: dict[str, Counter[str]]) -> Iterator[str]:
-    prompts = fold("\n".join(variant.text for variant in experiment.lineup.variants))
-    for name, counts in labels.items():
-        if barred := {label for label in counts if not experiment.contract.allows(name, label)}:
-            named = listing(sorted(map(excerpt, barred)))
-            yield f"The schema does not allow these expected values of {name}: {named}."
-        shape = experiment.contract.fields[name]
-        allowed = [label for label in counts if label not in barred]
-        if shape.items:
-            lists = (json.loads(label) for label in allowed if label.startswith("["))
-            shape, allowed = shape.items, sorted({item for items in lists for item in items})
-        # Free values, such as a name or an amount, are not a prompt's to list.
-        if shape.labels or ("string" in shape.types and len(allowed) <= _most_labels(counts)):
-            missing = [excerpt(x) for x in allowed if x != "null" and not _mentions(prompts, x)]
-            if missing:
-                yield f"No prompt mentions these expected values of {name}: {listing(missing)}."
-
-
-def _most_labels(counts: Counter[str]) -> float:
-    return max(20, 2 * math.sqrt(counts.total()))
-
-
-def _mentions(prompts: str, label: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(fold(label))}(?!\w)", prompts))
-
-
 def _copied_cases(experiment: Experiment, messages: list[str]) -> Iterator[str]:
     for variant in experiment.lineup.variants:
         text = fold(variant.text)
@@ -232,11 +199,3 @@ def _too_few_cases(experiment: Experiment, groups: Groups) -> Iterator[str]:
             f"With {size}, no challenger can be shown better than a champion "
             f"at {percent(1 - room)}: it would have to {task}."
         )
-
-
-def _label_facts(name: str, counts: Counter[str], cases: int) -> Iterator[str]:
-    label, count = counts.most_common(1)[0]
-    share = percent(count / counts.total())
-    yield f'Always answering {name} "{excerpt(label)}" would score {share} on that field.'
-    if blank := cases - counts.total():
-        yield f"{expected_column(name)} is blank in {counted(blank, 'case')}, and not scored there."

@@ -26,13 +26,14 @@ def load_experiment(
     cases: Cases | None = None,
     *,
     rows: list[Any] | None = None,
+    schema: dict[str, Any] | None = None,
 ) -> Experiment:
     """Read whatever is not given. Raises every problem at once."""
     problems = Problems()
     with problems.collect():
         lineup = load_lineup(project, prompts)
     with problems.collect():
-        cases = cases or load_cases(project, rows)
+        cases = cases or load_cases(project, rows, schema)
     problems.raise_any()
     assert cases
     return assemble(project, lineup, cases)
@@ -54,9 +55,11 @@ def load_lineup(project: Project, prompts: Mapping[str, Prompt] | None = None) -
     return lineup
 
 
-def load_cases(project: Project, rows: list[Any] | None = None) -> Cases:
-    """Read the contract and the cases. `rows` stand in for the dataset, and so are not locked."""
-    contract = load_contract(project)
+def load_cases(
+    project: Project, rows: list[Any] | None = None, schema: dict[str, Any] | None = None
+) -> Cases:
+    """Read the contract and the cases. The lock is of the dataset file, and not of `rows`."""
+    contract = load_contract(project, schema)
     dataset = load_dataset(project, contract, rows)
     if rows is None:
         check_lock(project, dataset)

@@ -125,7 +125,8 @@ def _blames(faults: Iterable[Any], name: str) -> bool:
     return False
 
 
-def load_contract(project: Project) -> Contract:
+def load_contract(project: Project, schema: dict[str, Any] | None = None) -> Contract:
+    """Read the project's contract, with `schema` in place of its schema file if given."""
     wanted, problems = project.settings.contract, Problems()
     rubrics, checks = [], []
     for file in wanted.rubrics:
@@ -135,12 +136,14 @@ def load_contract(project: Project) -> Contract:
         with problems.collect():
             checks.append(load_check(project, function))
     with problems.collect():
-        schema, text_field = _schema_and_text_field(project)
+        if schema is not None:
+            schema = _usable_schema(project, schema, "<schema>")
+        elif wanted.schema_file:
+            schema = _read_schema(project, wanted.schema_file)
         contract = Contract(
-            schema,
-            text_field,
+            *_schema_and_text_field(project, schema),
             is_plain_text=wanted.format == "text",
-            is_free_text=wanted.format == "text" and not wanted.schema_file,
+            is_free_text=wanted.format == "text" and schema is None,
             match=wanted.match,
             rubrics=rubrics,
             checks=checks,
@@ -151,9 +154,10 @@ def load_contract(project: Project) -> Contract:
     return contract
 
 
-def _schema_and_text_field(project: Project) -> tuple[dict[str, Any], str | None]:
+def _schema_and_text_field(
+    project: Project, schema: dict[str, Any] | None
+) -> tuple[dict[str, Any], str | None]:
     wanted = project.settings.contract
-    schema = _read_schema(project, wanted.schema_file) if wanted.schema_file else None
     if wanted.format == "text":
         name = wanted.text_field or "answer"
         own = dict(schema or SOME_TEXT)
@@ -180,9 +184,14 @@ def _read_tools(project: Project, written: str) -> tuple[Tool, ...]:
 def _read_schema(project: Project, written: str) -> dict[str, Any]:
     path = project.path(written)
     text, is_yaml = project.files.read_text(path), path.suffix.lower() in (".yaml", ".yml")
-    schema = _unwrapped(
+    document = (
         _from_yaml(parse_yaml(text, shown(path))) if is_yaml else parse_json(text, shown(path))
     )
+    return _usable_schema(project, document, shown(path))
+
+
+def _usable_schema(project: Project, document: Any, file: str) -> dict[str, Any]:
+    schema = _unwrapped(document)
     try:
         jsonschema_rs.validator_for(schema, offline=True)
         shape = Shape.of(schema)
@@ -190,15 +199,15 @@ def _read_schema(project: Project, written: str) -> dict[str, Any]:
         where = "/".join(map(str, getattr(error, "instance_path", []))) or "the top"
         reason = excerpt(getattr(error, "message", str(error)), 200)
         raise InputError(
-            f"{shown(path)}, at {where}: not a usable JSON Schema ({reason}). "
+            f"{file}, at {where}: not a usable JSON Schema ({reason}). "
             "Correct it; a $ref must point into the same file."
         ) from error
     if project.settings.contract.format == "text":
         if "string" not in shape.types:
-            raise InputError(f'{shown(path)}: a text answer needs a schema of "type": "string".')
+            raise InputError(f'{file}: a text answer needs a schema of "type": "string".')
     elif not shape.properties:
         raise InputError(
-            f'{shown(path)}: names no field. Describe an object with "properties", '
+            f'{file}: names no field. Describe an object with "properties", '
             "or set Contract.Format to text."
         )
     return dict(schema)
