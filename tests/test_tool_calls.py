@@ -93,6 +93,7 @@ RIGHT = [
     ([book(city=any_of(["a", "b"]))], [book(city=["a", "b"])]),
     ([call("cancel", id=any_of(1, optional=True))], [call("cancel")]),
     ([call("odd", a=1)], [call("odd", a=1)]),
+    ([book(at=[[1, 2], [3]])], [book(at=[[1, 2], [3]])]),
 ]
 WRONG = [
     ([ONE], [call("cancel", id=1)], 0, 'wrong tool: expected book, got cancel({"id":1})'),

@@ -91,7 +91,13 @@ def _examples(expected: Any, shape: Shape | None) -> list[Any]:
         parts = {k: _examples(v, shape and shape.at_key(k)) for k, v in expected.items()}
         return _side_by_side(parts)
     if isinstance(expected, list):
-        items = {i: _examples(v, shape and shape.at_index(i)) for i, v in enumerate(expected)}
+        # So is a list within a list.
+        items = {
+            index: _examples(
+                item, None if isinstance(item, list) else shape and shape.at_index(index)
+            )
+            for index, item in enumerate(expected)
+        }
         return [list(example.values()) for example in _side_by_side(items)]
     return [expected]
 
