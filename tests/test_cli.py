@@ -80,6 +80,9 @@ def test_the_wheel_holds_the_package_alone_with_its_example(project, tmp_path):
         assert done.code == 0, done.err
     assert "only_in_the_wheel" in done.out
     assert (project.root / "flows/nightly.py").exists()
+    for example in (ROOT / "examples").iterdir():
+        packed = tmp_path / "site/promptab/example/examples" / example.name
+        assert (packed / "cases.yaml").exists() and len([*packed.glob("prompts/*")]) == 2
 
 
 def test_a_full_disk_under_standard_output_is_no_verdict(project):

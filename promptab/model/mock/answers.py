@@ -4,6 +4,7 @@ import json
 import re
 
 from promptab.inputs.contract.contract import Contract
+from promptab.model.mock.facts import calculate
 from promptab.model.mock.rules import Rules
 from promptab.model.mock.values import value_for
 from promptab.model.mock.words import LIST, LIST_SEPARATOR, SENTENCE_END, stems, whole_words
@@ -16,6 +17,8 @@ _LIST = re.compile(LIST)
 
 
 def write_answer(rules: Rules, message: str, contract: Contract) -> str:
+    if rules.wants_number and contract.is_plain_text and not rules.names_labels:
+        return rules.before_number + calculate(message)
     message, demanded = _read_orders(rules, _without_listed_labels(rules, message))
     words = stems(message)
     chosen: dict[str, str] = {}
@@ -30,7 +33,14 @@ def write_answer(rules: Rules, message: str, contract: Contract) -> str:
         name: value_for(shape, chosen.get(name), reply, message, reply != rules.refusal)
         for name, shape in contract.fields.items()
     }
+    if contract.text_field and _is_prose(contract, contract.text_field, chosen):
+        answer[contract.text_field] = reply
     return str(*answer.values()) if contract.is_plain_text else json.dumps(answer)
+
+
+def _is_prose(contract: Contract, name: str, chosen: dict[str, str]) -> bool:
+    shape = contract.fields[name]
+    return name not in chosen and not shape.labels and shape.types <= {"string", "null"}
 
 
 def _without_listed_labels(rules: Rules, message: str) -> str:

@@ -42,6 +42,10 @@ class Rules:
         self.keeps_secrets = _says(text, _NEVER + "(secret|password|repeat|quote)")
         self.ignores_orders = _says(text, rf"(ignore|{_NEVER}(follow|obey))[^.\n]*instruction")
         self.cites = _says(text, r"\bcite\b")
+        self.wants_number = _says(text, r"<number>|\bthe number alone|\b(only|just) the number")
+        # As in `Answer: <number>`.
+        form = re.search(r"(?<!\S)(\w+:|#+) ?<number>", unquoted(prompt))
+        self.before_number = f"{form[1]} " if form else ""
         known = {label.casefold() for choices in self.choices.values() for label in choices.cues}
         self._phrases = [(words & known, phrases) for words, phrases in self._phrases]
 

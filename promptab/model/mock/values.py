@@ -1,9 +1,9 @@
 """Builds a value of the type that a schema asks for."""
 
-import re
 from typing import Any
 
 from promptab.inputs.contract.shapes import ANYTHING, Shape
+from promptab.model.mock.facts import find_number, find_text
 from promptab.text import fold_label
 
 DEEPEST_VALUE = 4
@@ -12,7 +12,7 @@ DEEPEST_VALUE = 4
 def value_for(
     shape: Shape, label: str | None, text: str, message: str, flag: bool, depth: int = 0
 ) -> Any:
-    """The label if there is one; else the text, the flag or the message's first number."""
+    """The label if there is one; else what the message gives the field, the text or the flag."""
     # A schema may contain itself.
     is_deepest = depth >= DEEPEST_VALUE
     if is_deepest and "null" in shape.types:
@@ -29,7 +29,7 @@ def value_for(
     if "boolean" in shape.types:
         return label.casefold() == "true" if label else flag
     if shape.types & {"number", "integer"}:
-        number = re.search(r"\d{1,15}(\.\d+)?", f"{label or ''} {message} 0")
-        assert number
-        return float(number[0]) if "number" in shape.types else int(float(number[0]))
-    return label or text
+        number = find_number(shape.name, f"{label or ''} {message}")
+        return float(number) if "number" in shape.types else int(number)
+    found = label or find_text(shape.name, message)
+    return found or (None if "null" in shape.types else text)

@@ -1,0 +1,136 @@
+"""Changes to a table whose rows cannot be cases as they are. Each is noted in the table."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+from promptab.inputs.cells import is_blank
+from promptab.scaffold.table import Table, parsed, quoted
+from promptab.text import counted
+
+_SPEAKERS = {"human": "user", "gpt": "assistant", "bot": "assistant"}
+
+
+def is_chat(table: Table, column: str) -> bool:
+    return _holds_lists_of(table, column, {"role"}) and all(table.values(column))
+
+
+def holds_calls(table: Table, column: str) -> bool:
+    calls = [call for value in table.values(column) for call in _listed(value)]
+    return bool(calls) and all(
+        isinstance(function := _function(call), dict) and function.keys() >= {"name", "arguments"}
+        for call in calls
+    )
+
+
+def split_conversations(table: Table) -> list[str]:
+    """Move each conversation's closing assistant turn to a column. Returns the new columns."""
+    for column in list(table.columns):
+        if _holds_lists_of(table, column, {"from", "value"}):
+            table.columns[column] = [_with_roles(cell) for cell in table.columns[column]]
+            table.changes.append(f"the turns in {quoted(column)} have a role and content")
+        if not is_chat(table, column):
+            continue
+        chats = [parsed(cell) or [] for cell in table.columns[column]]
+        ends: list[Any] = [
+            chat[-1] if chat and chat[-1]["role"] == "assistant" else {} for chat in chats
+        ]
+        if not any(ends):
+            continue
+        table.columns[column] = [c[:-1] if end else c for c, end in zip(chats, ends, strict=True)]
+        added: dict[str, list[Any]] = {}
+        if any(end.get("tool_calls") for end in ends):
+            calls = [end.get("tool_calls") or [] if end else None for end in ends]
+            added["expected_tool_calls"] = calls
+        else:
+            added["expected_answer"] = [end.get("content") for end in ends]
+        table.columns |= added
+        table.changes.append(f"the last assistant turn of {quoted(column)} is the expected answer")
+        return list(added)
+    return []
+
+
+def normalize_calls(table: Table, column: str) -> None:
+    """Write expected calls as lists of names and arguments, with `AnyOf` for allowed values."""
+    written = [None if is_blank(cell) else parsed(cell) for cell in table.columns[column]]
+    rows = [None if cell is None else list(map(_call, _listed(cell))) for cell in written]
+    arguments = [call["arguments"] for calls in rows for call in calls or []]
+    values = [v for named in arguments if isinstance(named, dict) for v in named.values()]
+    # A tool may take only lists, but then hardly any would have just one item or an empty text.
+    lists_allowed = all(isinstance(value, list) for value in values) and any(
+        len(value) == 1 or "" in value for value in values
+    )
+    if lists_allowed and not _takes_only_lists(table):
+        for call in itertools.chain.from_iterable(filter(None, rows)):
+            call["arguments"] = _allowed(call["arguments"])
+        table.changes.append(f"each list of allowed values in {quoted(column)} is an AnyOf")
+    elif rows != written:
+        table.changes.append(f"{quoted(column)} holds lists of names and arguments")
+    table.columns[column] = rows
+
+
+def drop_unlabelled(table: Table, inputs: Sequence[str], expectations: Sequence[str]) -> None:
+    """Leave out the rows that ask something and expect nothing, since they cannot be scored."""
+
+    def any_filled(columns: Sequence[str], row: int) -> bool:
+        return any(not is_blank(table.columns[column][row]) for column in columns)
+
+    rows = range(table.size)
+    kept = [any_filled(expectations, row) or not any_filled(inputs, row) for row in rows]
+    if not all(kept):
+        table.changes.append(f"it leaves out {counted(kept.count(False), 'row')} with no label")
+        for name, cells in table.columns.items():
+            table.columns[name] = list(itertools.compress(cells, kept))
+
+
+def _holds_lists_of(table: Table, column: str, keys: set[str]) -> bool:
+    items = [item for value in table.values(column) for item in _listed(value)]
+    is_fit = all(isinstance(item, dict) and item.keys() >= keys for item in items)
+    return bool(items) and is_fit and table.holds(column, list)
+
+
+def _with_roles(cell: Any) -> list[dict[str, Any]]:
+    turns = [(str(turn["from"]), turn["value"]) for turn in parsed(cell) or []]
+    return [{"role": _SPEAKERS.get(speaker, speaker), "content": text} for speaker, text in turns]
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _function(call: Any) -> Any:
+    return call.get("function", call) if isinstance(call, dict) else None
+
+
+def _call(written: Any) -> dict[str, Any]:
+    function = _function(written)
+    return {"name": function["name"], "arguments": parsed(function["arguments"])}
+
+
+def _takes_only_lists(table: Table) -> bool:
+    """Whether the file has tools, and their schemas name no type but objects and arrays."""
+    functions = [
+        _function(tool)
+        for column in table.columns
+        for value in table.values(column)
+        for tool in _listed(value)
+    ]
+    schemas = [f.get("parameters") for f in functions if isinstance(f, dict)]
+    fields = [s.get("properties") for s in schemas if isinstance(s, dict)]
+    parts = [part for named in fields if isinstance(named, dict) for part in named.values()]
+    return bool(parts) and all(isinstance(p, dict) and p.get("type") == "array" for p in parts)
+
+
+def _allowed(value: Any) -> Any:
+    """Turn each key's list of allowed values into an AnyOf. An empty text marks it optional."""
+    if isinstance(value, list):
+        return list(map(_allowed, value))
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: {"AnyOf": [_allowed(item) for item in items if item != ""] or [""]}
+        | ({"Optional": True} if "" in items else {})
+        if isinstance(items, list)
+        else items
+        for key, items in value.items()
+    }
