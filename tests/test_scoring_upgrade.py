@@ -2,12 +2,18 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
 import promptab
+from promptab.inputs.contract.contract import Contract, object_of
+from promptab.inputs.contract.rubrics import Rubric
 from promptab.inputs.files import WorkTree
+from promptab.records.answer import Answer
+from promptab.records.case import Case
 from promptab.scoring import keywords
+from promptab.scoring.version import Rescorer
 from promptab.store.champion import read_champions, write_champions
 from tests.test_nights import night
 
@@ -85,3 +91,13 @@ def test_the_champion_still_verifies_passes_the_gate_and_is_renewed(project, upg
     assert project.cli("promote").code == 0
     entry = project.read("appsettings.champion.json")["history"][-1]
     assert (entry["basis"], entry["scoring_version"]) == ("renewed", 2)
+
+
+def test_a_judged_rubric_keeps_its_result_unless_it_needs_a_new_verdict():
+    polite = {"name": "polite", "check": "judge", "question": "Is it polite?"}
+    rubrics = [Rubric(name="tone", criteria=[polite])]
+    scorer = Rescorer(Contract(object_of({"a": {}}), "a", is_plain_text=True, rubrics=rubrics))
+    asked = Answer("An issue."), Case(forbidden=("sue",)), SimpleNamespace(tools=(), extract=None)
+    assert scorer.reasons(*asked, ["forbidden keyword"], was_read=True) == []
+    assert scorer.reasons(*asked, ["tone rubric"], was_read=True) == ["tone rubric"]
+    assert scorer.reasons(*asked, ["does not fit the contract"], was_read=False) is None
