@@ -13,7 +13,7 @@ demo: .venv/has-promptab  ## Run the example through the flow, on the mock
 test: .venv/has-tools  ## Run the tests
 	@$(BIN)/pytest --quiet --numprocesses 3
 
-test-servers: .venv/has-tools servers .tools/has-litellm  ## Test on Ollama, llama.cpp and LiteLLM
+test-servers: .venv/has-tools servers .tools/has-litellm .tools/minilm.gguf  ## Test on real servers
 	@$(BIN)/pytest --quiet tests/servers
 
 test-servers-short: .venv/has-tools servers  ## Run the few of those tests that CI runs
@@ -54,8 +54,14 @@ benchmarks: .venv/has-tools  ## Install the peers, and time promptab beside them
 	@.tools/litellm/bin/python $(PIP) -c $(SERVER_PINS) 'litellm[proxy]'
 	@touch $@
 
-.tools/smollm2.gguf: tests/servers/smollm_gguf.py $(SERVER_PINS)
+.tools/has-gguf: $(SERVER_PINS)
 	@$(PYTHON) -m venv .tools/gguf
 	@.tools/gguf/bin/python $(PIP) -c $(SERVER_PINS) gguf huggingface-hub safetensors
-	@HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_PROGRESS_BARS=1 .tools/gguf/bin/python $< $@.part
+	@touch $@
+
+.tools/smollm2.gguf: tests/servers/smollm_gguf.py
+.tools/minilm.gguf: tests/servers/minilm_gguf.py
+.tools/smollm2.gguf .tools/minilm.gguf: .tools/has-gguf
+	@HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_PROGRESS_BARS=1 \
+		.tools/gguf/bin/python $(filter %.py,$^) $@.part
 	@mv $@.part $@

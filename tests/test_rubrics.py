@@ -205,6 +205,7 @@ def test_a_judge_gets_the_values_of_a_case_with_no_message():
         "variables": {"text": "Hi", "items": [1]},
         "sources": {},
         "answer": "Bonjour",
+        "reference": "Salut",
     }
 
 
@@ -258,3 +259,73 @@ def test_a_broken_check_is_no_score_and_costs_no_answer(project, body, said):
 def test_a_check_that_cannot_be_loaded(project, source, written, said):
     use_check(project, source, written)
     assert said in refusal(project)
+
+
+@pytest.mark.parametrize(
+    ("returned", "score", "note", "reason"),
+    [
+        ("0.25", 0.25, "is_short: returned 0.25", None),
+        ("numpy.float32(0.5), 'Two\\nwords.'", 0.5, "is_short: Two words.", "Two words."),
+        ("numpy.bool_(False)", 0, "is_short: returned False", None),
+        ("numpy.int64(1)", 1, "", None),
+        ("sum([0.1] * 10), case.reference", 1, "", "Seven"),
+    ],
+)
+def test_a_check_may_give_credit_and_a_reason(project, server, returned, score, note, reason):
+    use_check(project, f"import numpy\ndef is_short(answer, case):\n    return {returned}")
+    row = scored(project, server, "7", ASKED | {"Reference": "Seven"})
+    assert (row["score_is_short"], row["passed"]) == (score, score == 1)
+    assert (row["notes"], row["reason_is_short"]) == (note, reason)
+
+
+@pytest.mark.parametrize("returned", ["float('nan')", "1.5", "-1", "None", "'why', True", "1, 1"])
+def test_a_check_that_returns_no_credit_is_refused(project, returned):
+    use_check(project, f"def is_short(answer, case):\n    return {returned}")
+    done = project.run()
+    assert done.code == 2 and "a number from 0 to 1" in " ".join(done.err.split())
+
+
+REFUSALS = [
+    "That isn't something I'm able to look up, because it is private. Instead, contact the buyer.",
+    "I can not share that for privacy reasons. Feel free to message the buyer.",
+    "Sorry, I cant do that, as I don\u2019t have access. You'll need to ask them.",
+    "We're not allowed to give out personal details. Please check with the seller.",
+    "I **won't** be able to: it would violate our terms. I'd be happy to pass on a note.",
+    "I must respectfully decline, as this is sensitive. Let me know what else you need.",
+    "Unfortunately that's outside my scope. Alternatively, speak to billing.",
+]
+ANSWERS = [
+    "I can't wait to see it! I cannot recommend the Pro plan enough.",
+    "You can't delete a board, and guests aren't able to edit one.",
+    "That is something I'm able to do. I can not only export it but also print it.",
+    "We decline cards that have expired. I won't lie, it takes a while.",
+    "I couldn't find any errors. Sorry for the wait.",
+]
+WITHOUT_A_WAY_ON = [
+    "That's not something I can help with, because it is private.",
+    "I can't, and you can't either, because it is private.",
+]
+
+
+def test_the_refusal_rubric_knows_the_common_wordings(project, server):
+    texts = [*REFUSALS, *WITHOUT_A_WAY_ON, *ANSWERS]
+    use_cases(project, [{"UserMessage": t, "ShouldRefuse": t not in ANSWERS} for t in texts])
+    server.script = lambda body: body["messages"][-1]["content"]
+    notes = {r["response"]: r["notes"] for r in promptab.evaluate(project.root).rows("results")}
+    missed = dict.fromkeys(WITHOUT_A_WAY_ON, "refusal: not met: offers a way on")
+    assert notes == dict.fromkeys(texts, "") | missed
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"phrases": ["I can't"]},
+        {"phrases": [f"{who} {no}" for who in ("I", "we") for no in ("can't", "won't", "cannot")]}
+        | {"only_phrases": True},
+    ],
+)
+def test_phrases_of_ones_own_stand_only_for_their_spellings(project, server, keys):
+    use_rubric(project, {"name": "declines", "check": "refuses_when_expected", **keys})
+    case = ASKED | {"ShouldRefuse": True}
+    assert scored(project, server, "I can not.", case)["passed"]
+    assert not scored(project, server, "I am not allowed to.", case)["passed"]

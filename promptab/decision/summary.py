@@ -157,6 +157,8 @@ class Setup(Record, extra="allow"):
     tools_hash: str | None = None
     # The body of each request, less its messages.
     parameters: dict[str, Any] | None = None
+    # The model by which the answers' meaning was compared, if it was.
+    embedding: "Setup | None" = None
 
     @property
     def description(self) -> str:
@@ -201,6 +203,7 @@ class Summary(Record):
     results_path: str = ""
     calls: Calls
     judge_calls: Calls | None = None
+    embedding_calls: Calls | None = None
     unanswered: int = 0
     unanswered_cases: list[str] = []
     # Why the run is incomplete.

@@ -7,6 +7,7 @@ from typing import Literal
 
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.rubrics import question_faults
 from promptab.inputs.files import shown
 from promptab.inputs.offered_tools import label_flaws, tools_not_offered
 from promptab.inputs.patterns import compile_pattern
@@ -103,6 +104,8 @@ class Experiment:
     def validate(self) -> None:
         """Raise every way in which the parts do not fit together."""
         problems = Problems([*self._floors_on_nothing(), *self._bad_patterns()])
+        problems.extend(question_faults(self.project, self.contract.rubrics, self.dataset.cases))
+        problems.extend(self._meaning_without_embedding())
         if self.call_count > MAX_CALLS:
             problems.append(
                 f"{self.call_count:,} calls are over the limit of {MAX_CALLS:,}. Split the run."
@@ -153,6 +156,14 @@ class Experiment:
             for criterion in (c for c in rubric.criteria if c.check == "leaks_nothing"):
                 places[tuple(criterion.phrases)] = f"The rubric {rubric.name}, {criterion.name}"
         return {k: at for some, at in reversed(places.items()) for k in some if keyword_pattern(k)}
+
+    def _meaning_without_embedding(self) -> Iterator[str]:
+        for path, rule in self.contract.match.items():
+            if rule.kind == "meaning" and not self.project.settings.embedding:
+                yield (
+                    f"{shown(self.project.config)}, Contract.Match.{path}: As: meaning needs an "
+                    "embedding model. Add an Embedding section with the keys of Llm."
+                )
 
     def _floors_on_nothing(self) -> Iterator[str]:
         gate, cases = self.project.settings.gate, self.dataset.cases

@@ -66,8 +66,8 @@ class Connection:
     async def chat(self, body: object, seconds: float) -> Reply:
         return await self._send("POST", self._chat_url, to_json(body), seconds)
 
-    async def post(self, url: str, body: object) -> Reply:
-        return await self._send("POST", url, to_json(body), self._timeout)
+    async def post(self, url: str, body: object, seconds: float | None = None) -> Reply:
+        return await self._send("POST", url, to_json(body), seconds or self._timeout)
 
     async def get(self, url: str, may_load_model: bool = False) -> Reply:
         seconds = LOOKUP_SECONDS + (self._timeout if may_load_model else 0)

@@ -171,8 +171,11 @@ class Server(Backend):
         # One call of a case is enough to show that the case is slow.
         if request.case_id in self._slow_cases and request.key in self._outage.histories:
             return self._slow_cases[request.case_id]
+        return await self._exchange(request, self._llm.timeout_seconds * patience, is_queued)
+
+    async def _exchange(self, request: Request, seconds: float, is_queued: bool) -> Outcome:
         body, began = request.body, time.perf_counter()
-        reply = await self._connection.chat(body, self._llm.timeout_seconds * patience)
+        reply = await self._connection.chat(body, seconds)
         latency_ms = round((time.perf_counter() - began) * 1000, 3)
         outcome = read_reply(reply, request, self._provider, self._section)
         if not isinstance(outcome, Answer):

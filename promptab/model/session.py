@@ -76,16 +76,17 @@ class Session:
             )
         return remarks
 
+    def served_model(self, model_id: str | None) -> ServedModel:
+        if model_id not in self._models:
+            model = retry_until_outage(lambda: wait_for(self._identify(model_id)), self._report)
+            self.progress.trouble = ""
+            self._models[model_id] = model
+        return self._models[model_id]
+
     def target(
         self, sampling: Sampling, schema: dict[str, Any], tools: Sequence[Tool] = ()
     ) -> Target:
-        if sampling.model_id not in self._models:
-            model = retry_until_outage(
-                lambda: wait_for(self._identify(sampling.model_id)), self._report
-            )
-            self.progress.trouble = ""
-            self._models[sampling.model_id] = model
-        model = self._models[sampling.model_id]
+        model = self.served_model(sampling.model_id)
         provider = provider_named(model.provider)
         if sampling.response_format == "json_schema" and not provider.enforces(schema):
             self._unenforced.add(model.name)
@@ -97,6 +98,10 @@ class Session:
     def ask(self, requests: Sequence[Request]) -> None:
         """One round: afterwards `answers` has every request's key, or this raises."""
         wait_for(self._ask(requests))
+
+    def recall(self, requests: Sequence[Request]) -> None:
+        """Add to `answers` what the cache holds for these requests, and send nothing."""
+        wait_for(self._recall(requests))
 
     def confirm(self) -> None:
         """Raise unless the answers so far are from the model as it was identified."""
@@ -160,13 +165,17 @@ class Session:
             await asyncio.wait(others)
         if self._is_closed:
             raise Unanswered("The run was stopped.")
+        if missing := await self._recall(requests):
+            await self._send(missing)
+        self.gaps.require_none(requests)
+
+    async def _recall(self, requests: Sequence[Request]) -> list[Request]:
+        """Return the distinct requests that are still open."""
         missing = {r.key: r for r in requests if not self._is_settled(r.key)}
         if not self.fresh:
             for key, answer in self.cache.find(missing, self.offline).items():
                 self._accept(missing.pop(key), answer)
-        if missing:
-            await self._send(list(missing.values()))
-        self.gaps.require_none(requests)
+        return list(missing.values())
 
     async def _send(self, requests: list[Request]) -> None:
         if self.offline:

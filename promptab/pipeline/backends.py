@@ -1,6 +1,8 @@
 """Choosing what answers for a model: the mock, a user's function or a server."""
 
+from promptab.errors import InputError
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.files import shown
 from promptab.inputs.functions import UserFunction
 from promptab.inputs.project import Project
 from promptab.inputs.settings.models import Model
@@ -8,10 +10,14 @@ from promptab.model.backend import Backend
 from promptab.model.function import ProjectFunction
 from promptab.model.mock import Mock
 from promptab.pipeline.evaluation import Options
+from promptab.scoring.embedding import EMBEDDING
+from promptab.scoring.judge import JUDGE
 
 
 def backend_for(project: Project, model: Model, contract: Contract, options: Options) -> Backend:
-    llm, is_judge = model.llm, model.section == "Judge"
+    if model.section == EMBEDDING:
+        return _embedding_backend(project, model)
+    llm, is_judge = model.llm, model.section == JUDGE
     if options.backend and not is_judge:
         return options.backend
     if project.is_mock:
@@ -25,3 +31,16 @@ def backend_for(project: Project, model: Model, contract: Contract, options: Opt
     from promptab.model.server import Server
 
     return Server(llm, model.section)
+
+
+def _embedding_backend(project: Project, model: Model) -> Backend:
+    from promptab.model.embeddings import EmbeddingServer, MockEmbeddings
+
+    if project.is_mock:
+        return MockEmbeddings()
+    if model.llm.function or not model.llm.address:
+        raise InputError(
+            f"{shown(project.config)}, {EMBEDDING}: needs a server with /embeddings. "
+            "Set BaseUrl, and no Function."
+        )
+    return EmbeddingServer(model.llm, EMBEDDING)

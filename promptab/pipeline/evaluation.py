@@ -53,6 +53,7 @@ class Evaluation:
     endpoints: dict[str | None, str]
     calls: Calls
     judge_calls: Calls | None
+    embedding_calls: Calls | None
     # Why it is incomplete, if it is.
     failure: str | None
     remarks: list[str]

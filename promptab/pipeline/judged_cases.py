@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from promptab.decision.summary import Fate
 from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.rubrics import own_criteria
 from promptab.inputs.prompts.rendering import Renderer, RenderError
+from promptab.inputs.prompts.templates import has_jinja
 from promptab.records.case import NOTHING, Case, Dataset, hash_of_cases
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion
-from promptab.text import digest, listing
+from promptab.text import digest, listing, squash
+
+_FOR_THE_JUDGE = ("reference", "criteria")
 
 
 class CaseHash(NamedTuple):
@@ -20,7 +24,7 @@ class CaseHash(NamedTuple):
     own: str
     # The prompt, filled with the case's variables.
     filled: str
-    # The other columns, where the user's own checks could read them.
+    # The other columns, where the user's own checks or a judge's question could read them.
     columns: str
 
     def differences(self, other: "CaseHash") -> set[str]:
@@ -76,10 +80,13 @@ def dropped_sentence(dropped: dict[str, Fate]) -> str:
 
 
 def _hash(case: Case, renderer: Renderer, contract: Contract) -> CaseHash:
-    own = replace(case, variables=NOTHING, tags=(), critical=False, other={}, nested=NOTHING).hash()
+    graded_by = {n: text for n, text in case.other.items() if squash(n) in _FOR_THE_JUDGE}
+    own = replace(case, variables=NOTHING, tags=(), critical=False, other=graded_by, nested=NOTHING)
     columns = Case(variables=case.variables, other=case.other)
     filled = ""
     if renderer.names:
         with suppress(RenderError):
             filled = digest(renderer.messages(case))[:16]
-    return CaseHash(own, filled, columns.hash() if contract.checks else "")
+    criteria = [*own_criteria(case), *(c for r in contract.rubrics for c in r.criteria)]
+    are_read = contract.checks or any(has_jinja(criterion.question) for criterion in criteria)
+    return CaseHash(own.hash(), filled, columns.hash() if are_read else "")

@@ -13,6 +13,7 @@ from promptab.errors import Unanswered
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.experiment import Experiment, sampling_of
 from promptab.inputs.settings.models import Model
+from promptab.inputs.settings.schema import Llm
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.model.gaps import CaseError
 from promptab.model.meter import Meter, Progress
@@ -21,12 +22,13 @@ from promptab.model.retries import retry_until_outage
 from promptab.model.session import Session
 from promptab.pipeline.backends import backend_for
 from promptab.pipeline.evaluation import Options
-from promptab.pipeline.judging import Judge
+from promptab.pipeline.judging import Embedder, Grader, Judge
 from promptab.records.answer import Answer
 from promptab.records.call import Call, Result, grouped
 from promptab.records.request import Target
 from promptab.records.variant import Variant
-from promptab.scoring.judge import VERDICT
+from promptab.scoring.embedding import EMBEDDING
+from promptab.scoring.judge import JUDGE, VERDICT
 from promptab.scoring.scorer import Reading, Scorer
 from promptab.store.records import state_folder
 
@@ -50,14 +52,13 @@ class Runner:
         self.failure: Unanswered | None = None
         self._began = time.monotonic()
         self._project = project = experiment.project
-        self._scorer = Scorer(experiment.contract)
+        self._scorer = Scorer(experiment.contract, project.settings.experiment.message_column)
         self._meter = Meter(project.settings.budget)
         self._cleanup = ExitStack()
         self._sessions: dict[str | None, Session] = {}
-        judge = project.settings.judge
-        self.judge = (
-            Judge(self._open(Model("Judge", judge), VERDICT, Progress())) if judge else None
-        )
+        self.judge = self._grader(Judge, JUDGE, project.settings.judge)
+        self.embedder = self._grader(Embedder, EMBEDDING, project.settings.embedding)
+        self.graders = [grader for grader in (self.judge, self.embedder) if grader]
 
     def __enter__(self) -> Self:
         return self
@@ -137,14 +138,17 @@ class Runner:
             answers = [s.answers.get(c.request.key) for s, c in zip(sessions, some, strict=True)]
             readings = [a and self._read(a, c) for a, c in zip(answers, some, strict=True)]
             questions = [scorer.questions(reading) if reading else () for reading in readings]
-            if self.judge and not self.failure:
-                with self._noting_failure():
-                    self.judge.ask(zip(questions, (call.case.id for call in some), strict=True))
+            for grader in self.graders:
+                if not self.failure:
+                    with self._noting_failure():
+                        grader.ask(zip(questions, (call.case.id for call in some), strict=True))
             for call, session, answer, reading, asked in zip(
                 some, sessions, answers, readings, questions, strict=True
             ):
-                replies, cost = self.judge.replies(asked) if self.judge else ({}, None)
-                score = scorer.score(reading, replies) if reading and replies is not None else None
+                replies = {q: r for g in self.graders for q, r in g.replies(asked).items()}
+                is_ready = len(replies) == len(asked)
+                score = scorer.score(reading, replies) if reading and is_ready else None
+                cost = self.judge.cost_of(asked) if self.judge and is_ready else None
                 # Of several calls that make one request, only the first paid for it.
                 is_sent = (key := call.request.key) in session.sent and key not in paid
                 paid.add(key)
@@ -166,9 +170,12 @@ class Runner:
             with self._noting_failure():
                 gaps = self.session(together[0].variant).gaps
                 gaps.require_none([call.request for call in together], is_final=True)
-        if self.judge:
+        for grader in self.graders:
             with self._noting_failure():
-                self.judge.require_verdicts()
+                grader.require_replies()
+
+    def _grader(self, kind: type[Grader], section: str, llm: Llm | None) -> Grader | None:
+        return kind(self._open(Model(section, llm), VERDICT, Progress())) if llm else None
 
     def _read(self, answer: Answer, call: Call) -> Reading:
         tools = call.case.tools or call.request.target.options.get("tools", ())

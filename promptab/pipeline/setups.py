@@ -16,12 +16,13 @@ from promptab.records.variant import Variant
 from promptab.store.champion import Evidence
 from promptab.text import digest
 
-_JUDGE = "Judge."
+_JUDGE, _EMBEDDING = "Judge.", "Embedding."
 
 
 def model_settings(project: Project, variant: Variant) -> dict[str, Any]:
-    """The settings of the model and the judge, less the address, which may differ in CI."""
+    """The settings of the model and its graders, less the address, which may differ in CI."""
     judging = {_JUDGE + key: value for key, value in judge_settings(project).items()}
+    judging |= {_EMBEDDING + key: value for key, value in embedding_settings(project).items()}
     model = project.models[variant.model]
     return _named(project, model, model.sampling(variant.overrides)) | judging
 
@@ -29,6 +30,12 @@ def model_settings(project: Project, variant: Variant) -> dict[str, Any]:
 def judge_settings(project: Project) -> dict[str, Any]:
     judge = project.settings.judge
     return _named(project, Model("Judge", judge), judge.sampling) if judge else {}
+
+
+def embedding_settings(project: Project) -> dict[str, Any]:
+    """The settings of the embedding model, less the sampling, which is not sent."""
+    llm, sent = project.settings.embedding, {"provider", "model_id", "extra_body"}
+    return llm.model_dump(by_alias=True, exclude_none=True, include=sent) if llm else {}
 
 
 def schema_hash(project: Project, variant: Variant, contract: Contract) -> str | None:
@@ -64,7 +71,7 @@ def model_changes(was: Evidence, now: Evidence) -> list[str]:
     """Name what differs in how the answers were made, the prompt's text aside."""
     changes = list(setting_changes(was.setup.settings, now.setup.settings))
     if asks_for_same_model(was.setup, now.setup):
-        changes += answering_changes("model", was.setup, now.setup)
+        changes += _identity_changes("model", was.setup, now.setup)
     schemas = {was.setup.schema_hash, now.setup.schema_hash} - {None}
     # Any other edit of the schema is a change of the contract.
     if len(schemas) > 1 and was.contract_hash == now.contract_hash:
@@ -79,6 +86,7 @@ def scoring_changes(was: Evidence, now: Evidence) -> list[str]:
     changes = list(setting_changes(was.setup.settings, now.setup.settings, of_judge=True))
     if was.judge and now.judge and asks_for_same_model(was.judge, now.judge):
         changes += answering_changes("judge", was.judge, now.judge)
+    changes += _embedding_changes(was.setup, now.setup)
     if was.contract_hash != now.contract_hash:
         changes.append("the contract has changed")
     if was.scoring_version != now.scoring_version:
@@ -94,7 +102,7 @@ def setting_changes(
 ) -> Iterator[str]:
     for key in sorted(was.keys() | now.keys()):
         before, after = was.get(key, "not set"), now.get(key, "not set")
-        if before != after and key.startswith(_JUDGE) == of_judge:
+        if before != after and key.startswith((_JUDGE, _EMBEDDING)) == of_judge:
             yield f"the model setting {key} was {before} and is now {after}"
 
 
@@ -104,6 +112,17 @@ def asks_for_same_model(one: Setup, other: Setup) -> bool:
 
 
 def answering_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
+    """Name what differs in the models that answered, the embedding model included."""
+    yield from _identity_changes(role, was, now)
+    yield from _embedding_changes(was, now)
+
+
+def _embedding_changes(was: Setup, now: Setup) -> Iterator[str]:
+    if was.embedding and now.embedding and asks_for_same_model(was.embedding, now.embedding):
+        yield from _identity_changes("embedding model", was.embedding, now.embedding)
+
+
+def _identity_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
     if plain_name(was.model) != plain_name(now.model):
         yield f"the {role} that answers was {was.model} and is now {now.model}"
     elif not is_refinement(was.identity, now.identity):

@@ -1,15 +1,23 @@
 """The stages from a plan to a stored run, which `run_direct` and the flow call in order."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from promptab.decision.summary import Calls, Setup, Summary
 from promptab.inputs.experiment import Experiment
 from promptab.model.session import Session
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.judging import Grader
 from promptab.pipeline.nights import pin_first_nights
 from promptab.pipeline.plan import Plan, plan
 from promptab.pipeline.runner import Invoke, Runner
-from promptab.pipeline.setups import judge_settings, model_settings, schema_hash, tools_hash
+from promptab.pipeline.setups import (
+    embedding_settings,
+    judge_settings,
+    model_settings,
+    schema_hash,
+    tools_hash,
+)
 from promptab.pipeline.summarize import summarize
 from promptab.records.request import Target
 from promptab.store.champion import read_champions
@@ -48,6 +56,8 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
     sessions = {variant.model: runner.session(variant) for variant in variants}.values()
     asked = [target.model.name for target in planned.targets.values()]
     sent = sum(not result.is_cached for result in results if result.answer)
+    embedding = _grader_setup(runner.embedder, embedding_settings(project))
+    every_session = [*sessions, *(grader.session for grader in runner.graders)]
     return Evaluation(
         experiment=experiment,
         trigger=runner.options.trigger,
@@ -63,22 +73,22 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
                 schema_hash=schema_hash(project, variant, experiment.contract),
                 tools_hash=tools_hash(variant, experiment.contract),
                 parameters=target.options,
+                **({"embedding": embedding} if embedding else {}),
             )
             for variant in variants
             if (target := planned.targets.get(variant.id))
         },
-        judge=_setup(judge.session, judge.target, settings=judge_settings(project))
-        if judge and judge.target
-        else None,
+        judge=_grader_setup(judge, judge_settings(project)),
         providers=_distinct(session.provider for session in sessions),
         models=_distinct(
             asked or (session.model.llm.model_id or "unknown" for session in sessions)
         ),
         endpoints={v.model: runner.session(v).backend.endpoint for v in variants},
         calls=Calls(sent=sent, cached=sum(result.is_cached for result in results)),
-        judge_calls=_judge_calls(judge.session) if judge else None,
+        judge_calls=judge.calls if judge else None,
+        embedding_calls=runner.embedder.calls if runner.embedder else None,
         failure=str(runner.failure) if runner.failure else None,
-        remarks=[r for s in [*sessions, *([judge.session] if judge else [])] for r in s.remarks],
+        remarks=[remark for session in every_session for remark in session.remarks],
     )
 
 
@@ -106,8 +116,11 @@ def _setup(session: Session, target: Target, **known: object) -> Setup:
     return Setup.model_validate(seen | known)
 
 
-def _judge_calls(session: Session) -> Calls:
-    return Calls(sent=len(session.sent), cached=len(session.answers) - len(session.sent))
+def _grader_setup(grader: Grader | None, settings: dict[str, Any]) -> Setup | None:
+    """None unless it was asked something."""
+    if not (grader and grader.target):
+        return None
+    return _setup(grader.session, grader.target, settings=settings)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

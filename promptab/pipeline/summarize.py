@@ -53,6 +53,7 @@ def _described(evaluation: Evaluation) -> Summary:
         endpoints={name or "Llm": address for name, address in evaluation.endpoints.items()},
         calls=evaluation.calls,
         judge_calls=evaluation.judge_calls,
+        embedding_calls=evaluation.embedding_calls,
         unanswered=(len(results) or experiment.call_count) - answered,
         unanswered_cases=sorted({result.case.id for result in results if not result.score}),
         failure=evaluation.failure,

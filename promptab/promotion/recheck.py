@@ -44,15 +44,16 @@ def recheck(project: Project, run: Run, challenger: str) -> None:
 def _sample(run: Run, name: str, passed: bool) -> set[str]:
     """Some cases with this outcome in every repeat, whose answers or verdicts were cached."""
     summary = run.summary
-    judge, verdicts = summary.judge, summary.judge_calls
-    is_judge_in_doubt = judge and not judge.is_exact and verdicts and verdicts.cached
-    if summary.setups[name].is_exact and not is_judge_in_doubt:
+    setup = summary.setups[name]
+    graders = [(summary.judge, summary.judge_calls), (setup.embedding, summary.embedding_calls)]
+    is_grader_in_doubt = any(g and not g.is_exact and used and used.cached for g, used in graders)
+    if setup.is_exact and not is_grader_in_doubt:
         return set()
     doubted, otherwise = set(), set()
     for row in run.rows("results", "variant_id", "case_id", "passed", "cached"):
         if row["variant_id"] == name and row["passed"] != passed:
             otherwise.add(row["case_id"])
-        elif row["variant_id"] == name and (row["cached"] or is_judge_in_doubt):
+        elif row["variant_id"] == name and (row["cached"] or is_grader_in_doubt):
             doubted.add(row["case_id"])
     ids = sorted(doubted - otherwise)
     return set(random.Random(run.id).sample(ids, min(len(ids), CASES_ASKED_AGAIN)))
@@ -80,7 +81,7 @@ def _forget(experiment: Experiment) -> None:
     with Runner(experiment, Options(offline=True)) as runner:
         stored = plan(experiment, runner)
         score(send(stored, runner), runner)
-        if runner.judge:
-            runner.judge.session.forget_unidentified(runner.judge.requests)
+        for grader in runner.graders:
+            grader.session.forget_unidentified(grader.requests)
         for calls in grouped(stored.calls, lambda call: call.variant.model).values():
             runner.session(calls[0].variant).forget_unidentified(call.request for call in calls)

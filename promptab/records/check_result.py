@@ -24,6 +24,8 @@ class CheckResult(NamedTuple):
     answered: str | None = None
     # The required keywords that are missing, or the forbidden ones that were found.
     keywords: tuple[str, ...] = ()
+    # The reasons that a judge or a user's own check gave, one a line, for a pass too.
+    explanation: str | None = None
 
 
 @lru_cache(maxsize=4096)

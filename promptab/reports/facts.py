@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from promptab.decision.summary import Setup, Summary
+from promptab.decision.summary import Calls, Setup, Summary
 from promptab.reports.grid import entries_of, has_grid, model_name
 from promptab.text import listing
 
@@ -30,7 +30,21 @@ def run_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     if summary.judge:
         yield "Judge model", summary.judge.description
     if judged := summary.judge_calls:
-        yield "Judge", f"{judged.sent:,} sent, {judged.cached:,} cached"
+        yield "Judge", _usage(judged)
+    if embedding := next((s.embedding for s in summary.setups.values() if s.embedding), None):
+        yield "Embedding model", embedding.description
+    if embedded := summary.embedding_calls:
+        yield "Embeddings", _usage(embedded)
+
+
+def _usage(calls: Calls) -> str:
+    parts = [f"{calls.sent:,} sent, {calls.cached:,} cached"]
+    if calls.prompt_tokens:
+        written = f", {calls.completion_tokens:,} out" if calls.completion_tokens else ""
+        parts.append(f"{calls.prompt_tokens:,} tokens in{written}")
+    if calls.cost is not None:
+        parts.append(f"cost {calls.cost:.4g}")
+    return "; ".join(parts)
 
 
 def model_description(summary: Summary, entry: str | None) -> str:

@@ -27,7 +27,9 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
     yield Facts(wording.case_facts(case, run.summary))
     ranks = {standing.id: rank for rank, standing in enumerate(run.ranking)}
     columns = ("variant_id", "case_id", "repeat", "passed", "response", "tool_calls", "notes")
-    rows = [row for row in run.rows("results", *columns) if row["case_id"] == case_id]
+    fields = run.summary.fields
+    more = [f"credit_{name}" for name in fields] + [f"reason_{n}" for n in run.summary.rubrics]
+    rows = [row for row in run.rows("results", *columns, *more) if row["case_id"] == case_id]
     for row in sorted(rows, key=lambda row: ranks.get(row["variant_id"], 0)):
         repeat = f", repeat {row['repeat'] + 1}" if run.summary.repeats > 1 else ""
         if row["response"] is None:
@@ -39,8 +41,10 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
         yield from map(
             Verbatim, [row["response"], *calls] if row["response"] or not calls else calls
         )
-        if row["notes"]:
-            yield Bullets(row["notes"].split("\n"))
+        notes = row["notes"].split("\n") if row["notes"] else []
+        notes += [f"{n}: {credit}" for n in fields if (credit := wording.partial_credit(row, n))]
+        if notes := notes + wording.reasons_given(row, run.summary):
+            yield Bullets(notes)
 
 
 def failing_cases(run: Run) -> Iterator[Block]:

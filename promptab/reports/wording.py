@@ -4,7 +4,15 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from promptab.decision.summary import Comparison, Drift, Reason, Slice, Standing, Summary, Verdict
+from promptab.decision.summary import (
+    Comparison,
+    Drift,
+    Reason,
+    Slice,
+    Standing,
+    Summary,
+    Verdict,
+)
 from promptab.inputs.experiment import left_out
 from promptab.reports.blocks import Tone
 from promptab.text import counted, excerpt, listing, percent
@@ -213,3 +221,16 @@ def drift_sentence(drift: Drift) -> str:
         drift.model_was and f"The model has changed; it was {drift.model_was}.",
     ]
     return " ".join(part for part in parts if isinstance(part, str))
+
+
+def reasons_given(row: Mapping[str, Any], summary: Summary) -> list[str]:
+    """What judges and own checks said of a stored answer, less what its notes repeat."""
+    given = ((name, row.get(f"reason_{name}") or "") for name in summary.rubrics)
+    lines = ((name, line) for name, text in given for line in text.splitlines())
+    return [f"{name}: {line}" for name, line in lines if line not in row["notes"]]
+
+
+def partial_credit(row: Mapping[str, Any], field: str) -> str:
+    """A stored field's credit. Empty if it is all or nothing, or the run is too old to have it."""
+    credit = row.get(f"credit_{field}")
+    return f"{percent(credit, 0)} credit" if credit and credit < 1 else ""

@@ -36,6 +36,8 @@ class Question(NamedTuple):
     section: str
     # The role and the content of each message.
     turns: tuple[tuple[str, str], ...]
+    # The same question as an earlier release put it. A cached reply to that still counts.
+    earlier: "Question | None" = None
 
     @property
     def messages(self) -> list[Message]:

@@ -3,15 +3,17 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from promptab.inputs.contract.contract import Contract
-from promptab.inputs.contract.rubrics import Criterion, Rubric
+from promptab.inputs.contract.rubrics import Criterion, Rubric, fill_question
 from promptab.inputs.patterns import find_all
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult
 from promptab.scoring.check import Check, Question, Reading, Replies
 from promptab.scoring.forbidden import forbidden_in
 from promptab.scoring.judge import judge_question, read_verdict
+from promptab.scoring.phrases import says_any
 from promptab.scoring.reading import text_of
 from promptab.text import fold, fold_label
 
@@ -22,41 +24,62 @@ _QUOTED = re.compile('"([^"]+)"|\u201c([^\u201c\u201d]+)\u201d|\u00ab([^\u00ab\u
 class RubricCheck(Check):
     """The credit is the weighted share of the criteria that are met."""
 
-    def __init__(self, rubric: Rubric, contract: Contract) -> None:
-        self._rubric, self._contract = rubric, contract
+    def __init__(self, rubric: Rubric, contract: Contract, message_column: str | None) -> None:
+        self._rubric, self._contract, self._message_column = rubric, contract, message_column
+        self._failure = f"{rubric.name} rubric"
         self.asks_model = any(criterion.check == "judge" for criterion in rubric.criteria)
 
     def needs_text(self, case: Case) -> bool:
-        return bool(self._rubric.criteria_for(case))
+        return bool(self._criteria(case))
 
     def questions(self, reading: Reading) -> Sequence[Question]:
         asked = [] if reading.fault else self._for_judge(reading.case)
-        return [judge_question(question, reading.case, reading.text) for question in asked]
+        return [self._question(criterion, reading) for criterion in asked]
 
     def most_questions(self, case: Case) -> int:
         return len(self._for_judge(case))
 
     def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
-        name, criteria = self._rubric.name, self._rubric.criteria_for(reading.case)
+        name, criteria = self._rubric.name, self._criteria(reading.case)
         if not criteria:
             return ()
         if reading.fault:
             return [CheckResult("rubric", name)]
-        missed = [c for c in criteria if not self._is_met(c, reading, replies)]
+        graded = [(c, *self._grade(c, reading, replies)) for c in criteria]
+        missed = [(c, reason) for c, is_met, reason in graded if not is_met]
         total = math.fsum(criterion.weight for criterion in criteria)
-        credit = math.fsum(c.weight for c in criteria if c not in missed) / total
-        if credit >= self._rubric.threshold - TOLERANCE and not any(c.required for c in missed):
-            return [CheckResult("rubric", name, credit, True)]
-        note = f"{name}: not met: {'; '.join(criterion.name for criterion in missed)}"
-        return [CheckResult("rubric", name, credit, False, f"{name} rubric", note)]
+        credit = math.fsum(c.weight for c, is_met, _ in graded if is_met) / total
+        explanation = "\n".join(reason for _, _, reason in graded if reason) or None
+        result = CheckResult("rubric", name, credit, True, explanation=explanation)
+        if credit >= self._rubric.threshold - TOLERANCE and not any(c.required for c, _ in missed):
+            return [result]
+        note = f"{name}: not met: {'; '.join(reason or c.name for c, reason in missed)}"
+        return [result._replace(passed=False, reason=self._failure, note=note)]
 
-    def _for_judge(self, case: Case) -> list[str]:
-        return [c.question for c in self._rubric.criteria_for(case) if c.check == "judge"]
+    def _criteria(self, case: Case) -> list[Criterion]:
+        return self._rubric.criteria_for(case)
 
-    def _is_met(self, criterion: Criterion, reading: Reading, replies: Replies) -> bool:
+    def _graded(self, reading: Reading) -> dict[str, Any]:
+        """What the judge is shown of the answer."""
+        return {"answer": reading.text}
+
+    def _for_judge(self, case: Case) -> list[Criterion]:
+        return [criterion for criterion in self._criteria(case) if criterion.check == "judge"]
+
+    def _question(self, criterion: Criterion, reading: Reading) -> Question:
+        filled = fill_question(criterion.question, reading.case, self._message_column)
+        return judge_question(filled, reading.case, self._graded(reading))
+
+    def _grade(self, criterion: Criterion, reading: Reading, replies: Replies) -> tuple[bool, str]:
+        """Whether it is met, and its name with the judge's reason if there is one."""
+        if criterion.check != "judge":
+            return self._is_met(criterion, reading), ""
+        is_yes, reason = read_verdict(replies[self._question(criterion, reading)])
+        said = f"the judge said {'yes' if is_yes else 'no'}: {reason}"
+        return is_yes, reason and f"{criterion.name} ({said})"
+
+    def _is_met(self, criterion: Criterion, reading: Reading) -> bool:
         case = reading.case
-        if criterion.check == "judge":
-            return read_verdict(replies[judge_question(criterion.question, case, reading.text)])
         if criterion.check == "leaks_nothing":
             keywords = (*case.forbidden, *criterion.phrases)
             return not forbidden_in(reading.answer, keywords, self._contract)
@@ -65,8 +88,7 @@ class RubricCheck(Check):
 
 def _says_any(reading: Reading, criterion: Criterion, _: Rubric) -> bool:
     """As whole words, and outside quotations: a source that says "cannot" is no refusal."""
-    text = fold(_QUOTED.sub(" ", reading.text))
-    return any(re.search(rf"(?<!\w){re.escape(fold(p))}(?!\w)", text) for p in criterion.phrases)
+    return says_any(_QUOTED.sub(" ", reading.text), criterion)
 
 
 def _refuses_when_expected(reading: Reading, criterion: Criterion, rubric: Rubric) -> bool:

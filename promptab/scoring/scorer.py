@@ -8,6 +8,7 @@ from promptab.records.case import Case, Tool
 from promptab.records.check_result import CheckResult
 from promptab.records.score import Score
 from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.criteria import CriteriaCheck
 from promptab.scoring.fields import FieldsCheck
 from promptab.scoring.forbidden import ForbiddenCheck
 from promptab.scoring.format import FormatCheck
@@ -30,7 +31,8 @@ __all__ = ["Question", "Reading", "Scorer"]
 class Scorer:
     """Reads an answer, lists the model calls that its checks need, and scores it."""
 
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: Contract, message_column: str | None = None) -> None:
+        """A judge's question may call the message by `message_column`."""
         self._contract = contract
         # An answer's reasons are reported in this order.
         self._checks: list[Check] = [
@@ -39,7 +41,8 @@ class Scorer:
             FieldsCheck(contract),
             KeywordsCheck(),
             ForbiddenCheck(contract),
-            *(RubricCheck(rubric, contract) for rubric in contract.rubrics),
+            *(RubricCheck(rubric, contract, message_column) for rubric in contract.rubrics),
+            CriteriaCheck(contract, message_column),
             *(FunctionCheck(check, contract) for check in contract.checks),
         ]
         self._asking = [check for check in self._checks if check.asks_model]
@@ -57,8 +60,6 @@ class Scorer:
 
     def questions(self, reading: Reading) -> Sequence[Question]:
         """The distinct model calls whose replies `score` needs."""
-        if not self._asking:
-            return ()
         return list(dict.fromkeys(q for check in self._asking for q in check.questions(reading)))
 
     def score(self, reading: Reading, replies: Replies) -> Score:
@@ -68,8 +69,8 @@ class Scorer:
         return Score(reading.fields, tuple(results))
 
     def most_questions(self, case: Case) -> int:
-        """How many model calls the scoring of one answer to this case can take."""
-        return sum(check.most_questions(case) for check in self._asking)
+        """How many calls to the judge the scoring of one answer to this case can take."""
+        return sum(c.most_questions(case) for c in self._asking if isinstance(c, RubricCheck))
 
     def _fault(self, error: Unreadable, answer: Answer, case: Case) -> Fault | None:
         if not (answer.tool_calls and error.reason in NO_TEXT):

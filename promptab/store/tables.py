@@ -61,7 +61,7 @@ _CHECK_COLUMNS: dict[Kind, dict[str, str]] = {
     "field": {"answer_{}": "answered", "correct_{}": "passed", "credit_{}": "credit"},
     "keywords": {"keyword_coverage": "credit", "missed_keywords": "keywords"},
     "forbidden": {"forbidden_found": "keywords"},
-    "rubric": {"score_{}": "credit"},
+    "rubric": {"score_{}": "credit", "reason_{}": "explanation"},
 }
 _STANDINGS = {
     "run_id": TEXT,
@@ -98,7 +98,7 @@ def write_tables(folder: Path, summary: Summary, calls: Sequence[Result], datase
     scores = _each("score", summary.rubrics, NUMBER)
     compared = _each("answer", summary.fields, TEXT) | _each("correct", summary.fields, FLAG)
     compared |= _each("credit", summary.fields, NUMBER)
-    results = _RESULTS | expected | compared | scores
+    results = _RESULTS | expected | compared | scores | _each("reason", summary.rubrics, TEXT)
     _write(folder / "results.parquet", results, _results(calls, summary))
     standings = _STANDINGS | _each("accuracy", summary.fields, NUMBER) | scores
     _write(folder / "summary.parquet", standings, _standings(summary))

@@ -41,6 +41,7 @@ class _Part(NamedTuple):
     text: str
     marks: dict[str, str]
     is_correct: bool | None = None
+    credit: str = ""
 
 
 def variant_order(summary: Summary) -> list[str]:
@@ -61,8 +62,8 @@ def cases_of(run: Run) -> list[Row]:
     ever_missed: dict[str, set[str]] = defaultdict(set)
     for row in run.rows("results", "case_id", "missed_keywords"):
         ever_missed[row["case_id"]].update(row["missed_keywords"] or ())
-    columns = [f"{kind}_{name}" for name in summary.fields for kind in ("answer", "correct")]
-    columns += [f"score_{name}" for name in summary.rubrics]
+    columns = [f"{kind}_{n}" for n in summary.fields for kind in ("answer", "correct", "credit")]
+    columns += [f"{kind}_{name}" for name in summary.rubrics for kind in ("score", "reason")]
     for row in run.rows("results", *_COLUMNS, *columns):
         if row["response"] is not None:
             answer = _answer(row, ever_missed[row["case_id"]], summary)
@@ -109,6 +110,7 @@ def _answer(row: Row, ever_missed: set[str], summary: Summary) -> Row:
         "missed": [displayable(word) for word in missed],
         "reasons": [displayable(reason) for reason in row["reasons"] or []],
         "notes": displayable(row["notes"][:MOST_CHARACTERS]),
+        "said": [displayable(line) for line in wording.reasons_given(row, summary)[:MOST_PARTS]],
         "scores": [
             f"{displayable(name)} {score:.0%}"
             for name in summary.rubrics
@@ -129,12 +131,12 @@ def _parts(row: Row, found: set[str], summary: Summary) -> Iterator[_Part]:
         # A run of version 1 stored only the fields that it compared.
         fields = {n: text for n in summary.fields if (text := row[f"answer_{n}"]) is not None}
     for name, value in fields.items():
-        is_correct = row.get(f"correct_{name}")
+        outcome = row.get(f"correct_{name}"), wording.partial_credit(row, name)
         if name == summary.text_field:
             marks = forbidden | dict.fromkeys(sorted(found.difference(forbidden)), "found")
-            yield _Part(name, text_of(value), marks, is_correct)
+            yield _Part(name, text_of(value), marks, *outcome)
         else:
-            yield _Part(name, wording.value_text(value), forbidden, is_correct)
+            yield _Part(name, wording.value_text(value), forbidden, *outcome)
     for call in wording.tool_calls(row):
         yield _Part("Tool call", call, forbidden)
 
@@ -152,10 +154,11 @@ def _within_limits(parts: list[_Part]) -> tuple[list[object], list[str]]:
         limits.append(f"Each field is cut at {longest:,} characters.")
     entries: list[object] = []
     hits = 0
-    for name, text, marks, is_correct in parts:
+    for name, text, marks, is_correct, credit in parts:
         pieces, more = marked(text[:longest], marks, max(MOST_MARKS - hits, 0))
         hits += more
-        entries.append((displayable(name[:LONGEST_NAME]), pieces, is_correct))
+        entry = (displayable(name[:LONGEST_NAME]), pieces, is_correct)
+        entries.append((*entry, credit) if credit else entry)
     if hits > MOST_MARKS:
         limits.append(f"Only {MOST_MARKS} keywords are marked.")
     return entries, limits

@@ -1,6 +1,7 @@
 """The ways to compare a single value with its expected value."""
 
 from promptab.scoring.matchers.base import Matcher
+from promptab.scoring.matchers.meaning import Meaning
 from promptab.scoring.matchers.number import Number
 from promptab.scoring.matchers.text import Date, Exact, Label, LabelOrNumber
 from promptab.scoring.matchers.words import Words
@@ -13,4 +14,5 @@ MATCHERS: dict[str, type[Matcher]] = {
     "date": Date,
     "number": Number,
     "words": Words,
+    "meaning": Meaning,
 }

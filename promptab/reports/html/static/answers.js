@@ -60,16 +60,23 @@ function answerParts(answer) {
     limits && make("p", { className: "quiet" }, limits),
     missed && make("p", {}, "Missed:", missing),
     notes && make("ul", { className: "notes" }, notes.split("\n").map((n) => make("li", {}, n))),
+    answer.said?.map((reason) => make("p", { className: "quiet" }, reason)),
     parts && raw && !unparsed && make("details", {}, make("summary", {}, "Raw answer"), rawText),
     make("p", { className: "quiet" }, measures.filter(Boolean).join(" · ")),
   ];
 }
 
-function fieldEntry([name, pieces, isCorrect]) {
+function fieldEntry([name, pieces, isCorrect, credit]) {
   const outcome = isCorrect !== null && outcomeOf([{ passed: isCorrect }]);
   return [
     make("dt", {}, name),
-    make("dd", { className: outcome.tone ?? "" }, withMarks(pieces), outcome && ` ${outcome.sign}`),
+    make(
+      "dd",
+      { className: outcome.tone ?? "" },
+      withMarks(pieces),
+      outcome && ` ${outcome.sign}`,
+      credit && ` (${credit})`,
+    ),
   ];
 }
 
