@@ -53,6 +53,7 @@ def test_a_header_of_numbers_stays_a_header(project):
 @pytest.mark.parametrize(
     ("content", "position", "said"),
     [
+        ("Quiz\na,b\nc,d\n", "2", "Remove any title row"),
         ("a,b\n", "3", 'has no column "3"'),
         ("a,b\nc,d\n", "0", "by its position, from 1"),
         ("a,b\nc,d\ne, f,g\n", "2", "line 3: has more cells than the other rows' 2"),

@@ -1,7 +1,9 @@
 """Rows become cases here, whatever format they came in, with every fault named at once."""
 
+import gc
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from promptab.errors import InputError, Problems
@@ -31,6 +33,19 @@ class _Parsed(NamedTuple):
     has_message_cell: bool
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the collector, which would spend a third of a large load on cases that all stay."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def load_dataset(project: Project, contract: Contract, rows: list[Any] | None = None) -> Dataset:
     """Read the project's cases, or `rows` in place of its file."""
     settings, references = project.settings.experiment, FileReferences(project)
@@ -207,6 +222,8 @@ class _Reader:
             )
         names = [expected_column(field) for field in self._contract.fields]
         own = f". Yours are {listing(list(case.other))}" if case.other else ""
+        if self._columns.positions:
+            own += ". Remove any title row, since a file mapped by position has only cases"
         return (
             f"expects nothing. Give it keywords or one of {listing(names, 3)}, or map a column "
             f'of yours in Experiment.Columns: {{"{names[0]}": "its name"}}{own}'
