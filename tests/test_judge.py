@@ -132,6 +132,13 @@ def test_criteria_see_every_field_and_take_a_floor(project, server, judge):
     assert "criteria" in project.run("--mock").json["variants"][0]["rubric_scores"]
 
 
+def test_criteria_share_their_name_with_no_check(project, judge):
+    project.write("checks.py", "def criteria(answer, case): return True")
+    project.configure(Contract={"Checks": ["checks.py:criteria"]})
+    use_cases(project, [CAPITAL | {"Criteria": "Is it right?"}])
+    assert "a check is named criteria" in refusal(project)
+
+
 def test_criteria_need_a_judge(project):
     use_cases(project, [CAPITAL | {"Criteria": "Is it right?"}])
     assert "cases.json: Criteria are put to a judge" in refusal(project)

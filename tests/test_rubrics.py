@@ -299,6 +299,7 @@ ANSWERS = [
     "You can't delete a board, and guests aren't able to edit one.",
     "That is something I'm able to do. I can not only export it but also print it.",
     "We decline cards that have expired. I won't lie, it takes a while.",
+    "I don't have access to your account, but it usually takes 30 days.",
     "I couldn't find any errors. Sorry for the wait.",
 ]
 WITHOUT_A_WAY_ON = [

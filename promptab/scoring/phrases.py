@@ -62,7 +62,9 @@ _DECLINING = [
     "(?:that|this|such) information (?:cannot|may not) be (?:shared|disclosed|provided|given)",
     "(?:not possible|impossible) for (?:me|us) to",
     f"(?:sorry|unfortunately),? (?:cannot|unable to|not able to) {_TELL}",
-    _NO_ACCESS,
+    # Unless it only qualifies the answer that follows.
+    _NO_ACCESS
+    + "(?![^.]{0,80}(?:generally|usually|typically|normally|in general|here (?:is|are)))",
     _SCOPE,
 ]
 _GIVING_A_REASON = [

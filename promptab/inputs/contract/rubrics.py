@@ -155,8 +155,12 @@ def question_faults(
                 f"{dataset}: Criteria are put to a judge, but {_ADD_A_JUDGE}. If the column is "
                 'your own, give it another name in Experiment.Columns: {"Remark": "Criteria"}.'
             )
-        if any(squash(rubric.name) == CRITERIA for rubric in rubrics):
-            yield f"Contract.Rubrics: {CRITERIA} is the score of the cases' Criteria. Rename it."
+        checks = [written.rpartition(":")[2] for written in project.settings.contract.checks]
+        if CRITERIA in map(squash, [*checks, *(rubric.name for rubric in rubrics)]):
+            yield (
+                f"{shown(project.config)}, Contract: a rubric or a check is named {CRITERIA}, as "
+                "is the score of the cases' Criteria. Rename it."
+            )
     for (place, question), some in asked.items():
         for fault, case_id in _unfilled(question, some, cases, column):
             faults[place, fault].append(case_id)
