@@ -28,8 +28,6 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     # Columns from this one on hold figures, and are aligned to the right.
     figures_from: int = 1
-    # The cells are prose, which a terminal wraps to keep the columns side by side.
-    wraps: bool = False
 
 
 class Verbatim(NamedTuple):

@@ -38,7 +38,7 @@ def answers(summary: Summary) -> Iterator[Block]:
         [case.case_id, case.message, *[case.answers.get(name, "-") for name in ids]]
         for case in summary.answers
     ]
-    yield Table(["Case", "Message", *ids], rows, figures_from=len(ids) + 2, wraps=True)
+    yield Table(["Case", "Message", *ids], rows, figures_from=len(ids) + 2)
     yield Paragraph("`promptab report --case ID` shows a case's answers in full.")
 
 

@@ -77,7 +77,8 @@ def _rendered(block: Block, console: Console) -> RenderableType:
             return _grid([("-", item) for item in items], 1)
         case Facts(pairs):
             return _grid(pairs, 2)
-        case Table(header, rows, wraps=True):
+        case Table(header, rows, figures_from) if figures_from >= len(header):
+            # With no figure to keep whole, the cells wrap and the columns stay side by side.
             table = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for name in header:
                 table.add_column(_line(name), overflow="fold")
