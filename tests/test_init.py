@@ -18,11 +18,14 @@ INTENTS = [
     ["Please refund this order", "refund"],
     ["Where is my refund?", "Refund"],
 ]
+ASKED = {"role": "user", "content": "Name capitals."}
+REPLIED = {"role": "assistant", "content": "Gladly."}
 BOOK = {
     "name": "book",
     "parameters": {
         "type": "object",
         "properties": {"seats": {"type": "integer"}, "row": {"type": "string"}},
+        "required": ["seats"],
     },
 }
 
@@ -179,6 +182,23 @@ KINDS = {
         ],
         [("Lima", "The answer was sent."), ("", "Lima")],
     ),
+    **{
+        f"earlier turns under {name}": (
+            [
+                {name: [ASKED, REPLIED], "question": question, "answer": answer}
+                for question, answer in [("Of Peru?", "Lima"), ("Of Cuba?", "Havana")]
+            ],
+            [("Name capitals.\nGladly.\nOf ", "Lima")],
+        )
+        for name in ["History", "conversation"]
+    },
+    "chats that repeat their label": (
+        [
+            {"messages": [ASKED | {"content": q}, REPLIED | {"content": f"It is {a}."}], "label": a}
+            for q, a in [("Capital of Peru?", "Lima"), ("Capital of Cuba?", "Havana")]
+        ],
+        [("It is", "The answer was sent."), ("", "Lima")],
+    ),
     "repeated ids, gaps and a title": (
         [
             ["Export of May"],
@@ -230,9 +250,6 @@ def test_neither_labels_nor_earlier_answers_are_sent(project, server):
 )
 def test_tool_calls_are_expected_however_they_are_written(project, calls):
     rows = [{"query": f"Book {n} seats", "tools": [BOOK], "gold": calls} for n in (2, 5)]
-    rows[0]["tools"] = rows[1]["tools"] = [
-        BOOK | {"parameters": BOOK["parameters"] | {"required": ["seats"]}}
-    ]
     assert '"gold": tool calls' in start(project, rows).out
     assert project.run("--mock").passed == {"guided": 1, "plain": 1}
 

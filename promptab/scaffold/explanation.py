@@ -31,7 +31,7 @@ def _guesses(
     # The loader reads these by their names.
     ours = [c for c in table.columns if table.ours.standard_name(c) and c not in task.renamed]
     sent = [c for c in ours if table.ours.standard_name(c) in ("History", "Variables", "Sources")]
-    yield "Sent", _names([*roles.inputs, *sent, *filter(None, [roles.tools])])
+    yield "Sent", _names([*roles.inputs, *sent, *filter(None, [roles.history, roles.tools])])
     for name, answer in task.fields.items():
         key = f", as the JSON key {name}" if task.is_json else ""
         yield "Expected", f"{quoted(task.labels[name])}{key}: {answer.description}"

@@ -5,14 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 from promptab.inputs.cells import is_blank
-from promptab.scaffold.table import Table, parsed, quoted
+from promptab.scaffold.names import words_of
+from promptab.scaffold.table import Table, parsed, quoted, share_in, text_of
 from promptab.text import counted
 
 _SPEAKERS = {"human": "user", "gpt": "assistant", "bot": "assistant"}
 
 
+def holds_turns(table: Table, column: str) -> bool:
+    return _holds_lists_of(table, column, {"role"})
+
+
 def is_chat(table: Table, column: str) -> bool:
-    return _holds_lists_of(table, column, {"role"}) and all(table.values(column))
+    """Whether a column holds conversations that await the assistant's answer."""
+    return holds_turns(table, column) and not any(_closing_turns(table, column))
 
 
 def holds_calls(table: Table, column: str) -> bool:
@@ -23,21 +29,27 @@ def holds_calls(table: Table, column: str) -> bool:
     )
 
 
-def split_conversations(table: Table) -> list[str]:
-    """Move each conversation's closing assistant turn to a column. Returns the new columns."""
+def split_conversations(table: Table, labels: Sequence[str]) -> list[str]:
+    """Move each conversation's closing assistant turn to a column, which is returned.
+
+    If the file has `labels` as well, the turn is only cut off, and only if it gives them away.
+    """
     for column in list(table.columns):
         if _holds_lists_of(table, column, {"from", "value"}):
             table.columns[column] = [_with_roles(cell) for cell in table.columns[column]]
             table.changes.append(f"the turns in {quoted(column)} have a role and content")
-        if not is_chat(table, column):
+        if not holds_turns(table, column) or "history" in words_of(column):
             continue
-        chats = [parsed(cell) or [] for cell in table.columns[column]]
-        ends: list[Any] = [
-            chat[-1] if chat and chat[-1]["role"] == "assistant" else {} for chat in chats
-        ]
-        if not any(ends):
+        ends = _closing_turns(table, column)
+        said = [text_of(end.get("content") or end.get("tool_calls")) for end in ends]
+        is_label = any(share_in(table.texts(label), said) > 0.5 for label in labels)
+        if not any(ends) or (labels and not is_label):
             continue
-        table.columns[column] = [c[:-1] if end else c for c, end in zip(chats, ends, strict=True)]
+        chats = zip(map(parsed, table.columns[column]), ends, strict=True)
+        table.columns[column] = [chat[:-1] if end else chat for chat, end in chats]
+        if labels:
+            table.changes.append(f"it leaves out the last assistant turn of {quoted(column)}")
+            continue
         added: dict[str, list[Any]] = {}
         if any(end.get("tool_calls") for end in ends):
             calls = [end.get("tool_calls") or [] if end else None for end in ends]
@@ -89,8 +101,18 @@ def _holds_lists_of(table: Table, column: str, keys: set[str]) -> bool:
     return bool(items) and is_fit and table.holds(column, list)
 
 
+def _closing_turns(table: Table, column: str) -> list[dict[str, Any]]:
+    """Each row's last turn if it is the assistant's, and otherwise an empty one."""
+    chats = (chat if isinstance(chat, list) else [] for chat in map(parsed, table.columns[column]))
+    return [chat[-1] if chat and chat[-1]["role"] == "assistant" else {} for chat in chats]
+
+
 def _with_roles(cell: Any) -> list[dict[str, Any]]:
-    turns = [(str(turn["from"]), turn["value"]) for turn in parsed(cell) or []]
+    turns = [
+        (str(turn["from"]), turn["value"])
+        for turn in _listed(parsed(cell))
+        if isinstance(turn, dict)
+    ]
     return [{"role": _SPEAKERS.get(speaker, speaker), "content": text} for speaker, text in turns]
 
 

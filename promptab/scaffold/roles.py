@@ -1,6 +1,5 @@
 """Guesses which columns are sent to the model, and which hold the right answer."""
 
-import re
 import shlex
 import statistics
 from collections.abc import Sequence
@@ -10,9 +9,15 @@ from promptab.errors import InputError
 from promptab.records.case import is_expectation
 from promptab.scaffold import names
 from promptab.scaffold.answers import are_classes, letters_of
-from promptab.scaffold.reshaping import holds_calls, is_chat, normalize_calls, split_conversations
-from promptab.scaffold.table import Table, quoted
-from promptab.text import excerpt, fold, listing, nearest, squash
+from promptab.scaffold.reshaping import (
+    holds_calls,
+    holds_turns,
+    is_chat,
+    normalize_calls,
+    split_conversations,
+)
+from promptab.scaffold.table import Table, quoted, share_in
+from promptab.text import excerpt, listing, nearest, squash
 
 # Columns of ours that score an answer without being one of its fields.
 CHECKS = {"mustcontainkeywords", "forbiddenkeywords", "shouldrefuse", "requiredcitations"}
@@ -28,6 +33,7 @@ class Roles:
     message: str | None = None
     labels: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
+    history: str | None = None
     tools: str | None = None
     calls: str | None = None
 
@@ -37,12 +43,13 @@ class Roles:
 
     @property
     def used(self) -> list[str]:
-        return [*self.inputs, *self.expectations, *filter(None, [self.tools])]
+        return [*self.inputs, *self.expectations, *filter(None, [self.history, self.tools])]
 
 
 def guess_roles(table: Table, messages: Sequence[str], labels: Sequence[str]) -> Roles:
     """`messages` and `labels` are the columns that the user named, which are not guessed."""
-    closing_turns = split_conversations(table)
+    answers = [c for c in table.columns if c in labels or (not labels and _is_answer_name(c))]
+    closing_turns = split_conversations(table, answers)
     roles = Roles()
     roles.inputs = list(dict.fromkeys(_find(table, name) for name in messages))
     named = list(dict.fromkeys(_find(table, name) for name in labels)) or closing_turns
@@ -81,6 +88,8 @@ def guess_roles(table: Table, messages: Sequence[str], labels: Sequence[str]) ->
     if not (roles.inputs or _has_other_inputs(table)):
         raise _cannot_tell(table, "is the message")
     roles.message = _main_input(table, roles.inputs)
+    if roles.message and not messages:
+        _settle_conversation(table, roles, roles.message)
     return roles
 
 
@@ -155,7 +164,7 @@ def _named_like_labels(columns: list[str], is_sure: bool) -> list[str]:
 def _is_input(table: Table, column: str) -> bool:
     is_grouped = squash(column.partition(".")[0]) in ("input", "inputs")
     is_message = names.is_message_name(column) and _is_prose(table, column)
-    return is_grouped or is_message or names.is_input_name(column) or is_chat(table, column)
+    return is_grouped or is_message or names.is_input_name(column) or holds_turns(table, column)
 
 
 def _has_other_inputs(table: Table) -> bool:
@@ -205,13 +214,7 @@ def _labels_by_content(table: Table, columns: list[str], inputs: list[str]) -> l
 
 def _share_in(table: Table, column: str, others: Sequence[str]) -> float:
     """The share of a column's values that stand in the other columns of their row."""
-    rows = zip(table.texts(column)[:200], *map(table.texts, others), strict=False)
-    found = [_holds(" ".join(texts), value) for value, *texts in rows if value]
-    return statistics.mean(found) if found else 0
-
-
-def _holds(text: str, value: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(fold(value[:200]))}(?!\w)", fold(text)))
+    return share_in(table.texts(column), map(" ".join, zip(*map(table.texts, others), strict=True)))
 
 
 def _fields_of(table: Table, column: str) -> list[str]:
@@ -281,6 +284,17 @@ def _main_input(table: Table, inputs: list[str]) -> str | None:
         return is_plain or is_chat(table, column)
 
     return min(filter(can_be, inputs), key=rank, default=None)
+
+
+def _settle_conversation(table: Table, roles: Roles, message: str) -> None:
+    """Send no part of a chat twice, and take turns beside a plain message as its history."""
+    others = [column for column in roles.inputs if column != message]
+    if is_chat(table, message):
+        repeated = [column for column in others if _share_in(table, column, [message]) > 0.5]
+        roles.inputs = [column for column in roles.inputs if column not in repeated]
+    elif not _has_other_inputs(table):
+        roles.history = next((column for column in others if holds_turns(table, column)), None)
+        roles.inputs = [column for column in roles.inputs if column != roles.history]
 
 
 def _seen(table: Table) -> str:

@@ -1,5 +1,6 @@
 """A dataset as plain columns, before it is known what they mean."""
 
+import itertools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,8 +21,9 @@ from promptab.inputs.files import WorkTree, shown
 from promptab.inputs.project import DEFAULT_CONFIG, Project
 from promptab.inputs.settings.schema import Settings
 from promptab.scaffold import names
-from promptab.text import excerpt, storable
+from promptab.text import excerpt, fold, storable
 
+_ROWS_SAMPLED = 200
 _GRIDS = {".csv", ".tsv", ".xlsx"}
 _LIKE_A_VALUE = re.compile(r"[-\d.,]+|.*\s.*[.?!]|(?:\S+\s+){6}.*", re.DOTALL)
 
@@ -90,6 +92,17 @@ def text_of(cell: Any) -> str:
         return as_any_text(cell).strip()
     except ValueError:
         return ""
+
+
+def share_in(values: Iterable[str], texts: Iterable[str]) -> float:
+    """The share of the values that stand, as whole words, in the text of their row."""
+    rows = itertools.islice(zip(values, texts, strict=False), _ROWS_SAMPLED)
+    found = [
+        bool(re.search(rf"(?<!\w){re.escape(fold(value[:200]))}(?!\w)", fold(text)))
+        for value, text in rows
+        if value
+    ]
+    return sum(found) / max(len(found), 1)
 
 
 def quoted(name: str) -> str:

@@ -85,7 +85,7 @@ class Task:
 
 def describe_task(table: Table, roles: Roles) -> Task:
     task = Task(has_tools=bool(roles.tools or roles.calls))
-    standard = {"UserMessage": roles.message, "Tools": roles.tools}
+    standard = {"UserMessage": roles.message, "History": roles.history, "Tools": roles.tools}
     for ours, column in (standard | {"ExpectedToolCalls": roles.calls}).items():
         if column:
             _map(task, ours, column)
