@@ -254,6 +254,19 @@ def test_tool_calls_are_expected_however_they_are_written(project, calls):
     assert project.run("--mock").passed == {"guided": 1, "plain": 1}
 
 
+def test_calls_without_tools_get_tools_that_hold_none_of_their_values(project):
+    calls = [{"name": "book", "arguments": {"seats": 2, "row": "balcony"}}]
+    assert "tools.json is made from" in start(project, [{"query": "Two", "gold": calls}]).out
+    types = {"seats": {"type": "number"}, "row": {"type": "string"}}
+    assert project.read("tools.json")[0]["parameters"]["properties"] == types
+
+
+def test_criteria_get_a_judge(project):
+    rows = [["question", "Reference", "Criteria"], ["Why?", "HIDDEN", "Is it polite?"]]
+    assert "Name it under Judge" in start(project, rows).out
+    assert "The judge would get" in project.cli("check").out
+
+
 def test_a_workbook_and_parquet_with_named_classes(project):
     book = openpyxl.Workbook()
     for row in [["Our messages"], *INTENTS]:

@@ -147,27 +147,27 @@ def _nested(values: list[Any], column: str) -> Answer:
     items = [item for value in lists for item in (value if isinstance(value, list) else [value])]
     texts = [text for text in map(text_of, items) if text]
     if not texts or any(isinstance(item, list | dict) for item in items):
-        return Answer("object", "JSON, compared part by part", _schema_of(values))
+        return Answer("object", "JSON, compared part by part", schema_of(values))
     key = names.key_of(column)
     is_answer = key.removeprefix("expected") in ["", "text", "aliases", *names.ANSWERS]
     has_any_of = any(isinstance(value, dict) for value in values)
     if has_any_of or (is_answer and squash(key) not in names.ITEM_LISTS):
         return _free_text(texts, prefix="any of several right answers: ")
-    schema = _schema_of(items)
+    schema = schema_of(items)
     classes = _distinct(texts) if schema["type"] == "string" and are_classes(texts) else []
     schema |= {"enum": classes} if classes else {}
     return Answer("items", "a list", {"type": "array", "items": schema}, labels=classes)
 
 
-def _schema_of(values: Sequence[Any]) -> dict[str, Any]:
+def schema_of(values: Sequence[Any]) -> dict[str, Any]:
     """A schema that allows all of these values."""
     filled = [value for value in values if value is not None]
     if filled and all(isinstance(value, dict) for value in filled):
         keys = dict.fromkeys(key for value in filled for key in value)
-        parts = {str(key): _schema_of([v[key] for v in filled if key in v]) for key in keys}
+        parts = {str(key): schema_of([v[key] for v in filled if key in v]) for key in keys}
         schema: dict[str, Any] = {"type": "object", "properties": parts}
     elif filled and all(isinstance(value, list) for value in filled):
-        schema = {"type": "array", "items": _schema_of([item for v in filled for item in v])}
+        schema = {"type": "array", "items": schema_of([item for v in filled for item in v])}
     elif any(isinstance(value, list | dict) for value in filled):
         return {}
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from promptab.scaffold.roles import Roles
 from promptab.scaffold.table import Table, quoted
-from promptab.scaffold.task import Task
+from promptab.scaffold.task import TOOLS_FILE, Task
 from promptab.text import counted, excerpt, listing, squash
 
 _HOW_TO_CHANGE = """
@@ -37,10 +37,12 @@ def _guesses(
         yield "Expected", f"{quoted(task.labels[name])}{key}: {answer.description}"
     if roles.calls:
         yield "Expected", f"{quoted(roles.calls)}: tool calls, in any order"
-        if not roles.tools:
-            yield "Tools", "none in the file. Put them in one, and name it in Contract.Tools"
+        if task.made_tools:
+            yield "Tools", f"none in the file, so {TOOLS_FILE} is made from the calls. Complete it"
     if roles.checks:
         yield "Checks", _names(roles.checks)
+    if "criteria" in task.given:
+        yield "Judge", "a model decides the criteria. Name it under Judge in appsettings.json"
     if "criteria" in task.given:
         ours += [column for column in table.columns if squash(column) == "reference"]
     accounted = {*roles.used, *ours, *table.parts, *task.renamed}

@@ -26,10 +26,11 @@ from promptab.scaffold.prompts import write_prompts
 from promptab.scaffold.reshaping import drop_unlabelled
 from promptab.scaffold.roles import Roles, guess_roles
 from promptab.scaffold.table import Table, read_table
-from promptab.scaffold.task import REPLY, Task, describe_task
+from promptab.scaffold.task import REPLY, TOOLS_FILE, Task, describe_task
 from promptab.text import storable
 
 ANSWER_SCHEMA = "answer.schema.json"
+_SERVER = {"Provider": "lmstudio"}
 _RUBRICS = {"shouldrefuse": "rubrics/refusal.yaml", "requiredcitations": "rubrics/citation.yaml"}
 
 
@@ -51,11 +52,14 @@ def propose(
     own |= {Path("prompts", name): _encoded(text) for name, text in write_prompts(task).items()}
     if task.schema:
         own[Path(ANSWER_SCHEMA)] = _as_json(task.schema)
+    if task.made_tools:
+        own[Path(TOOLS_FILE)] = _as_json(task.made_tools)
     settings: dict[str, Any] = {
         "$schema": f"./{SCHEMA_FILE}",
         "Experiment": _experiment(root, dataset_path, table, roles, task, own),
         "Contract": _contract(task),
-        "Llm": {"Provider": "lmstudio"},
+        "Llm": _SERVER,
+        **({"Judge": _SERVER} if "criteria" in task.given else {}),
         "Gate": {"MinPassRate": 0},
     }
     rubrics = packaged(*settings["Contract"].get("Rubrics", []))
@@ -103,6 +107,7 @@ def _contract(task: Task) -> dict[str, Any]:
         "Schema": task.schema and ANSWER_SCHEMA,
         "TextField": text_field,
         "Match": task.rules,
+        "Tools": task.made_tools and TOOLS_FILE,
         "Rubrics": [file for column, file in _RUBRICS.items() if column in task.given],
     }
     return {key: value for key, value in section.items() if value}

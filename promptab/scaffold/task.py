@@ -2,6 +2,7 @@
 
 import itertools
 import keyword
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,13 +10,14 @@ from promptab.inputs.cases.columns import expected_column
 from promptab.inputs.contract.contract import SOME_TEXT, object_of
 from promptab.records.case import Case, is_expectation
 from promptab.scaffold import names
-from promptab.scaffold.answers import LAST_NUMBER, Answer, guess_answer
+from promptab.scaffold.answers import LAST_NUMBER, Answer, guess_answer, schema_of
 from promptab.scaffold.reshaping import is_chat
 from promptab.scaffold.roles import Roles
 from promptab.scaffold.table import Table
 from promptab.text import squash
 
 REPLY = "reply"
+TOOLS_FILE = "tools.json"
 # Jinja would not take these as variables.
 _RESERVED = {"true", "false", "none", "self", "loop", "range", "dict", "cycler", "joiner"}
 _RESERVED |= {"namespace", "caller", "varargs", "kwargs", "super"}
@@ -48,6 +50,8 @@ class Task:
     # Squashed names of our own columns that the file fills, such as `shouldrefuse`.
     given: set[str] = field(default_factory=set)
     has_tools: bool = False
+    # For a file that has calls and no tools.
+    made_tools: list[dict[str, Any]] = field(default_factory=list)
 
     @property
     def needs_reply(self) -> bool:
@@ -89,6 +93,8 @@ def describe_task(table: Table, roles: Roles) -> Task:
     for ours, column in (standard | {"ExpectedToolCalls": roles.calls}).items():
         if column:
             _map(task, ours, column)
+    if roles.calls and not roles.tools:
+        task.made_tools = _tools_for(table.values(roles.calls))
     options = [column for column in roles.inputs if _is_option(table, roles, column)]
     _add_fields(task, table, roles, _most_options(table, options))
     _rename_lookalikes(task, table, roles)
@@ -99,6 +105,26 @@ def describe_task(table: Table, roles: Roles) -> Task:
     }
     _add_inputs(task, table, roles, options)
     return task
+
+
+def _tools_for(rows: list[Any]) -> list[dict[str, Any]]:
+    """Tools with the names and the argument types of these calls, and none of their values."""
+    arguments = defaultdict(list)
+    for call in (call for calls in rows if isinstance(calls, list) for call in calls):
+        if isinstance(call, dict) and isinstance(given := call.get("arguments"), dict):
+            arguments[str(call.get("name"))].append(_first_allowed(given))
+    return [
+        {"name": name, "description": "", "parameters": schema_of(arguments[name])}
+        for name in sorted(arguments)
+    ]
+
+
+def _first_allowed(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if isinstance(allowed := value.get("AnyOf"), list) and allowed:
+        return _first_allowed(allowed[0])
+    return {key: _first_allowed(item) for key, item in value.items()}
 
 
 def _map(task: Task, ours: str, column: str) -> None:
@@ -125,7 +151,7 @@ def _most_options(table: Table, options: list[str]) -> int:
     if len(options) != 1:
         return len(options)
     lists = [
-        value["text"] if isinstance(value, dict) else value for value in table.values(*options)
+        value.get("text") if isinstance(value, dict) else value for value in table.values(*options)
     ]
     return max((len(value) for value in lists if isinstance(value, list)), default=0)
 
