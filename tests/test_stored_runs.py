@@ -36,7 +36,7 @@ def test_a_very_long_message_and_answer_are_stored_and_reported(project, length)
 
 def test_a_row_group_is_bounded_in_bytes(project):
     cases = [{"UserMessage": str(number)} for number in range(24)]
-    run = run_on(project, cases, "a" * 900_000 + "end")
+    run = run_on(project, cases, "a" * 900_000 + " end")
     assert pyarrow.parquet.read_metadata(run.folder / "results.parquet").num_row_groups > 1
     assert [row["passed"] for row in run.rows("results")] == [True] * 24
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
-from promptab.inputs.contract.rubrics import question_faults
+from promptab.inputs.contract.question_faults import question_faults
 from promptab.inputs.files import shown
 from promptab.inputs.offered_tools import label_flaws, tools_not_offered
 from promptab.inputs.patterns import compile_pattern

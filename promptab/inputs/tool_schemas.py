@@ -1,7 +1,7 @@
 """What a tool's schema allows, and where a case's expected arguments depart from it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -68,10 +68,6 @@ def schema_of(name: str, tools: Sequence[Tool]) -> ToolSchema | None:
         if tool["function"]["name"] == name:
             return _compiled(to_json(tool["function"].get("parameters", {})))
     return None
-
-
-def defaults_of(shape: Shape) -> Iterator[Any]:
-    return (schema["default"] for schema, _ in shape._parts if "default" in schema)
 
 
 @lru_cache(maxsize=4096)

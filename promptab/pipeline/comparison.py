@@ -13,8 +13,9 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
     if later.id == earlier.id:
         raise InputError(f"Both runs are {later.id}. `promptab history` lists the others.")
     if later.winner is None or earlier.winner is None:
-        name = later.id if later.winner is None else earlier.id
-        raise InputError(f"{name} is incomplete, so it has no figures. Choose another run.")
+        run = later if later.winner is None else earlier
+        status = run.summary.status
+        raise InputError(f"{run.id} is {status}, so it has no figures. Choose another run.")
     unchanged = {case for case, _ in later.case_hashes().items() & earlier.case_hashes().items()}
     if not unchanged:
         raise InputError(f"{later.id} and {earlier.id} have no case in common. Choose another run.")

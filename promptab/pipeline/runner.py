@@ -179,7 +179,7 @@ class Runner:
 
     def _read(self, answer: Answer, call: Call) -> Reading:
         tools = call.case.tools or call.request.target.options.get("tools", ())
-        return self._scorer.read(answer, call.case, tools, getattr(call.variant, "extract", None))
+        return self._scorer.read(answer, call.case, tools, call.variant.extract)
 
     def _send_in_turn(self, models: list[list[Call]], invoke: Invoke) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""

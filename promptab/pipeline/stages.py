@@ -39,7 +39,7 @@ def evaluate(experiment: Experiment, runner: Runner) -> Evaluation:
 def send(planned: Plan, runner: Runner, invoke: Invoke | None = None) -> Plan:
     """Return the plan as it was carried out, which a race may have made smaller."""
     runner.expect(planned.calls)
-    if runner.options.race:
+    if runner.options.race and not planned.experiment.dataset.expects_nothing:
         from promptab.pipeline.race import race
 
         planned = race(planned, runner, invoke)

@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from promptab.inputs.cases.expected_calls import choices_of
 from promptab.inputs.contract.shapes import Shape
-from promptab.inputs.tool_schemas import ToolSchema, defaults_of
+from promptab.inputs.tool_schemas import ToolSchema
 from promptab.scoring.matchers.comparison import Comparison, Match
 from promptab.text import excerpt
 
@@ -89,6 +89,6 @@ def _without_defaults(given: Any, labels: list[Any], shape: Shape) -> Any:
             choice[key] for choice in choices if isinstance(choice, dict) and key in choice
         ]:
             kept[key] = _without_defaults(value, named, inner)
-        elif not any(_compare(value, default, inner).passed for default in defaults_of(inner)):
+        elif not any(_compare(value, default, inner).passed for default in inner.defaults):
             kept[key] = value
     return kept

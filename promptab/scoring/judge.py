@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from promptab.inputs.contract.contract import Contract, object_of
-from promptab.inputs.contract.rubrics import Filled
+from promptab.inputs.contract.questions import Filled
 from promptab.records.answer import Answer, Failure
 from promptab.records.case import Case
 from promptab.scoring.check import Question

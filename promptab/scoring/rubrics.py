@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from promptab.inputs.contract.contract import Contract
-from promptab.inputs.contract.rubrics import Criterion, Rubric, fill_question
+from promptab.inputs.contract.questions import fill_question
+from promptab.inputs.contract.rubrics import Criterion, Rubric
 from promptab.inputs.patterns import find_all
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult

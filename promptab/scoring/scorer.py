@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from promptab.inputs.contract.contract import Contract
+from promptab.inputs.contract.contract import TRIAGE_SCHEMA, Contract
 from promptab.records.answer import Answer
 from promptab.records.case import Case, Tool
 from promptab.records.check_result import CheckResult
@@ -36,7 +36,7 @@ class Scorer:
         self._contract = contract
         # An answer's reasons are reported in this order.
         self._checks: list[Check] = [
-            ToolCallsCheck(contract, lambda: self._checks),
+            ToolCallsCheck(),
             FormatCheck(),
             FieldsCheck(contract),
             KeywordsCheck(),
@@ -73,7 +73,16 @@ class Scorer:
         return sum(c.most_questions(case) for c in self._asking if isinstance(c, RubricCheck))
 
     def _fault(self, error: Unreadable, answer: Answer, case: Case) -> Fault | None:
-        if not (answer.tool_calls and error.reason in NO_TEXT):
-            return Fault(error.reason, error.note)
+        """An unreadable text is no fault where tool calls are all that the case is judged on."""
         needs_text = any(check.needs_text(case) for check in self._checks)
-        return Fault(ONLY_TOOL_CALLS, ONLY_TOOL_CALLS) if needs_text else None
+        if error.reason in NO_TEXT:
+            if answer.tool_calls:
+                return Fault(ONLY_TOOL_CALLS, ONLY_TOOL_CALLS) if needs_text else None
+        elif not (needs_text or self._contract.checks) and self._takes_any_text(answer, case):
+            return None
+        return Fault(error.reason, error.note)
+
+    def _takes_any_text(self, answer: Answer, case: Case) -> bool:
+        """Whether the text only introduces calls, or has a format that nobody has asked for."""
+        is_free = bool(answer.tool_calls) or self._contract.schema is TRIAGE_SCHEMA
+        return is_free and answer.ending == "complete" and case.expected_tool_calls is not None

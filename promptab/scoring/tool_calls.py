@@ -1,13 +1,12 @@
 """The check of an answer's tool calls against those that its case expects."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from promptab.inputs.cases.expected_calls import ExpectedCall, choices_of, is_optional
-from promptab.inputs.contract.contract import TRIAGE_SCHEMA, Contract
 from promptab.inputs.tool_schemas import ToolSchema, schema_of
-from promptab.records.case import Case, Tool
+from promptab.records.case import Tool
 from promptab.records.check_result import TOOL_CALLS, CheckResult, full_credit
 from promptab.scoring.arguments import CallMatch, match_arguments, shown
 from promptab.scoring.check import Check, Reading, Replies
@@ -26,31 +25,15 @@ GivenCall = dict[str, Any]
 
 
 class ToolCallsCheck(Check):
-    """Must come before the other checks, since it clears a fault of a text that nothing reads."""
-
-    def __init__(self, contract: Contract, checks: Callable[[], Sequence[Check]]) -> None:
-        self._contract, self._checks = contract, checks
-
     def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:
-        answer, expected = reading.answer, reading.case.expected_tool_calls
+        answer, expected, fault = reading.answer, reading.case.expected_tool_calls, reading.fault
         if expected is None:
             return ()
-        if fault := reading.fault:
-            # Nothing then shows whether the model would have made a call.
-            if not answer.tool_calls and (answer.ending != "complete" or fault.reason in NO_TEXT):
-                return [CheckResult("rubric", TOOL_CALLS)]
-            if self._takes_any_text(reading):
-                reading.fault = None
+        is_unfinished = fault and (answer.ending != "complete" or fault.reason in NO_TEXT)
+        # Nothing then shows whether the model would have made a call.
+        if is_unfinished and not answer.tool_calls:
+            return [CheckResult("rubric", TOOL_CALLS)]
         return [match_calls(_given_calls(answer.tool_calls), expected, reading.tools)]
-
-    def _takes_any_text(self, reading: Reading) -> bool:
-        """Whether the text only introduces calls, or has a format that nobody has asked for."""
-        contract, answer = self._contract, reading.answer
-        is_free = bool(answer.tool_calls) or contract.schema is TRIAGE_SCHEMA
-        return is_free and answer.ending == "complete" and not self._reads_text(reading.case)
-
-    def _reads_text(self, case: Case) -> bool:
-        return bool(self._contract.checks) or any(c.needs_text(case) for c in self._checks())
 
 
 def match_calls(

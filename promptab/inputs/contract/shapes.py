@@ -75,6 +75,10 @@ class Shape:
         ]
         return Shape("", parts, self) if parts else None
 
+    @property
+    def defaults(self) -> list[Any]:
+        return [schema["default"] for schema, _ in self._parts if "default" in schema]
+
     @cached_property
     def positions(self) -> list["Shape"]:
         """The items of a tuple."""
