@@ -57,7 +57,7 @@ class FieldsCheck(Check):
         return results
 
     def _given(self, reading: Reading, name: str) -> Any:
-        override = getattr(reading, "extract", None)
+        override = reading.extract
         if override and not self._extracted_fields:
             raise InputError(
                 "A prompt has an extract, but no field to apply it to. Set Contract.TextField, or "

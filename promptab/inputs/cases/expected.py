@@ -3,6 +3,7 @@
 from typing import Any
 
 from promptab.inputs.cases.references import FileReferences
+from promptab.inputs.contract.assertions import refuse_assertion
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.contract.expected_values import label_of, read_expected
 from promptab.inputs.contract.shapes import MOST_ESCAPES
@@ -23,6 +24,7 @@ class ExpectedValues:
             return
         known = self._parsed.get((field, cell)) if isinstance(cell, str) else None
         if known is None:
+            refuse_assertion(cell, '{"AnyOf": ["the text"]}')
             value = read_expected(self._references.expand_cell(cell), shape)
             label = label_of(value, shape, room=MOST_ESCAPES)
             # One spelling per label, so that `p1` and `P1` make one slice.

@@ -115,7 +115,8 @@ def _read_object(cell: object, shape: Shape) -> dict[str, Any]:
 def _read_scalar(cell: object, shape: Shape) -> Any:
     if "boolean" in shape.types and _is(shape, "boolean", cell, bool):
         return as_flag(cell)
-    text = as_text(cell)
+    # As an answer's number is spelled, with no exponent.
+    text = canonical_text(cell) if isinstance(cell, float) and "e" in repr(cell) else as_text(cell)
     is_number = "string" not in shape.types and shape.types & NUMBERS
     if is_number or shape.kind == "number":
         amount = read_number(text)

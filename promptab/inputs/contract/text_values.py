@@ -84,7 +84,11 @@ def _number_in(text: str) -> Amount | None:
         return None
     negative = "-" if minus or sign not in "+" else ""
     number = Decimal(negative + _GROUPING.sub("", digits) + exponent)
-    is_like_code = bool(exponent) or (digits[0] == "0" and digits[1:2].isdigit())
+    is_like_code = (
+        (digits + exponent[1:]).isdigit()
+        if exponent
+        else (digits[0] == "0" and digits[1:2].isdigit())
+    )
     return Amount(number, (before or after).replace("\\", ""), is_like_code)
 
 
