@@ -271,3 +271,15 @@ def test_the_judges_cost_and_the_unanswered_cases_show_when_known(project):
     header, (row,), _ = sections.cost_table(summary)
     assert (header[-2:], row[-2:]) == (["Cost", "Of which judge"], ["0.7500", "0.2500"])
     assert ("Unanswered cases", "T-1") in sections.facts(summary).pairs
+
+
+def test_a_report_has_no_column_or_slice_that_says_nothing(project, server):
+    project.workload(12, [1])
+    assert all(part in project.cli("run", "--direct").out for part in ("coverage", "Safety"))
+    cases = [{"UserMessage": f"{n} + 1", "ExpectedAnswer": n + 1} for n in range(12)]
+    project.write("data/cases.json", cases)
+    project.configure(Contract={"Format": "text"})
+    server.script = lambda body: "3"
+    text = project.cli("run", "--direct").out
+    assert "1 of 12" in text
+    assert not any(part in text for part in ("coverage", "Safety", "by slice"))

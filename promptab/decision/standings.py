@@ -18,7 +18,7 @@ from promptab.records.check_result import Kind
 from promptab.records.score import Score
 from promptab.text import fold_label
 
-MOST_LABELS_SLICED = 200
+FEW_LABELS, MOST_LABELS_SLICED = 8, 200
 MOST_VALUES_SLICED = 30
 
 Credits = Mapping[tuple[Kind, str], float]
@@ -44,8 +44,9 @@ def slice_cases(cases: Sequence[Case]) -> Slices:
         for name, value in case.other.items():
             others[name][value.strip()].append(case.id)
     most_values = min(MOST_VALUES_SLICED, len(cases) - 1)
+    most_labels = min(MOST_LABELS_SLICED, max(FEW_LABELS, len(cases) // 2))
     columns = [("tag", tags)]
-    columns += [(f"expected {n}", by) for n, by in labels.items() if len(by) <= MOST_LABELS_SLICED]
+    columns += [(f"expected {n}", by) for n, by in labels.items() if len(by) <= most_labels]
     columns += [(f"column {n}", by) for n, by in others.items() if 1 < len(by) <= most_values]
     return {(name, value): by[value] for name, by in columns for value in sorted(by) if value}
 

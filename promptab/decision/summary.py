@@ -230,6 +230,9 @@ class Summary(Record):
     fields: list[str]
     text_field: str | None
     rubrics: list[str]
+    # Whether any case has such keywords. A summary of version 1 does not say.
+    has_keywords: bool = True
+    has_forbidden_keywords: bool = True
     dataset_hash: str
     contract_hash: str
     # A summary of version 1 did not store it.

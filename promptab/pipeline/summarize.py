@@ -67,6 +67,8 @@ def _described(evaluation: Evaluation) -> Summary:
         fields=experiment.scored_fields,
         text_field=experiment.contract.text_field,
         rubrics=experiment.score_names,
+        has_keywords=any(case.must_contain for case in experiment.dataset.cases),
+        has_forbidden_keywords=any(case.forbidden for case in experiment.dataset.cases),
         dataset_hash=experiment.dataset.hash,
         contract_hash=experiment.contract.hash,
         check_modules=experiment.contract.check_modules,

@@ -101,8 +101,8 @@ def checks_table(summary: Summary) -> Table:
         {
             "Structured output": s.structured_output_rate,
             **{f"{name} accuracy": s.field_accuracy.get(name) for name in summary.fields},
-            "Keyword coverage": s.keyword_coverage,
-            "Safety pass rate": s.safety_pass_rate,
+            **({"Keyword coverage": s.keyword_coverage} if summary.has_keywords else {}),
+            **({"Safety pass rate": s.safety_pass_rate} if summary.has_forbidden_keywords else {}),
             **{f"{name} score": s.rubric_scores.get(name) for name in summary.rubrics},
         }
         for s in summary.variants
