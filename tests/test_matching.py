@@ -264,6 +264,16 @@ def test_a_bad_rule_or_label_is_refused(project, server, schema, match, label, s
     assert (done.code, server.bodies) == (2, []) and said in done.err
 
 
+def test_null_expects_null_where_the_schema_allows_it(project, server):
+    pairs = [(None, None), (None, "null"), ("a", None)]
+    rows = run(project, server, {"type": ["string", "null"]}, {}, pairs)
+    assert [row["notes"] for row in rows] == [
+        "",
+        'answer: expected null, got the text "null"',
+        "answer: expected a, got null",
+    ]
+
+
 def test_format_is_checked(project, server):
     pairs = [("5 March 2024", "2024-03-05"), ("2024-03-05", "March 5, 2024")]
     rows = run(project, server, TEXT | {"format": "date"}, {}, pairs)

@@ -191,7 +191,7 @@ def canonical_text(value: Any, room: int = 0) -> str:
     If that takes more backslashes than there is `room` for, the parts nest as plain JSON. So a
     value matches an expected text if it is spelled with that text's length as its room.
     """
-    if not isinstance(value, list | dict):
+    if not isinstance(value, (list, dict)):
         return _spell_scalar(value)
     room = min(max(room, FEW_ESCAPES), MOST_ESCAPES)
     return _spell_nested(value, quotes_parts=_deep_escapes(value) <= room)
@@ -202,14 +202,16 @@ def _spell_scalar(value: Any) -> str:
         return value.strip()
     if isinstance(value, bool) or value is None:
         return json.dumps(value)
-    digits = f"{Decimal(str(value or 0)):f}"
+    digits = str(value or 0)
+    if "e" in digits.lower():
+        digits = f"{Decimal(digits):f}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 
 
 def _spell_nested(value: list[Any] | dict[str, Any], quotes_parts: bool) -> str:
     def part(item: Any) -> tuple[str, str]:
         """The text by which an item is sorted, and the text that is written."""
-        is_nested = isinstance(item, list | dict)
+        is_nested = isinstance(item, (list, dict))
         text = _spell_nested(item, quotes_parts) if is_nested else _spell_scalar(item)
         return fold_label(text), text if is_nested and not quotes_parts else _quoted(text)
 
@@ -225,7 +227,7 @@ def _spell_nested(value: list[Any] | dict[str, Any], quotes_parts: bool) -> str:
 
 def _deep_escapes(value: Any, depth: int = 0) -> int:
     """At least how many backslashes the parts below the first levels take, if parts are quoted."""
-    if isinstance(value, list | dict):
+    if isinstance(value, (list, dict)):
         parts = [*map(fold_label, value), *value.values()] if isinstance(value, dict) else value
         within = sum(_deep_escapes(part, depth + 1) for part in parts)
     else:

@@ -69,7 +69,7 @@ def read_number(value: Any) -> Amount | None:
     """Return the number that is all of a value, or None."""
     if isinstance(value, str):
         return _number_in(value) if len(value) < _LONGEST_NUMBER else None
-    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
+    if isinstance(value, bool) or not isinstance(value, (int, float, Decimal)):
         return None
     number = Decimal(repr(value) if isinstance(value, float) else value)
     return Amount(number) if number.is_finite() else None
