@@ -46,7 +46,12 @@ def _within_marks(text: str) -> str:
     # An ellipsis is no stop, and neither is the mark of a factorial.
     if (last in ".\u3002" and before != ".") or (last in "!\uff01" and before.isalpha()):
         return text[:-1]
-    if _CLOSING.get(text[0]) == last and not _PYTHON_NAME.fullmatch(text):
+    # A row of one mark, such as a price of $$$, wraps nothing.
+    if (
+        _CLOSING.get(text[0]) == last
+        and text.strip(last + " ")
+        and not _PYTHON_NAME.fullmatch(text)
+    ):
         return text[1:-1]
     found = _WRAPPED.fullmatch(text)
     return found[found.lastindex or 0] if found else ""

@@ -10,6 +10,7 @@ from promptab.scoring.check import Replies
 from promptab.scoring.matchers.base import Matcher
 from promptab.scoring.matchers.notes import shared_length
 from promptab.scoring.matchers.number import Number
+from promptab.text import fold_label
 
 
 class Label(Matcher):
@@ -21,7 +22,12 @@ class Label(Matcher):
         # Where the schema names no type, a JSON number is still compared by value.
         if type(given) in (int, float) and self._number.credit_if_plain(given, expected):
             return 1.0
-        return float(label_key(canonical_text(given)) == label_key(canonical_text(expected)))
+        given, expected = canonical_text(given), canonical_text(expected)
+        choices = self.shape.labels
+        # Two choices of the schema are two answers, however alike they look.
+        if choices and fold_label(given) in choices and fold_label(expected) in choices:
+            return float(fold_label(given) == fold_label(expected))
+        return float(label_key(given) == label_key(expected))
 
 
 class LabelOrNumber(Label):
