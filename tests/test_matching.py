@@ -281,6 +281,20 @@ def test_null_expects_null_where_the_schema_allows_it(project, server):
     ]
 
 
+def test_an_assertion_is_no_keyword(project):
+    use_cases(project, [ASKED | {"MustContainKeywords": "icontains:gracias"}])
+    assert "MustContainKeywords holds another tool's assertion" in refusal(project)
+
+
+def test_a_prompts_extract_needs_a_field_and_its_schema_is_for_the_match(project, server):
+    project.write("prompts/a.txt", "---\nextract: so (.*)\n---\nTriage.")
+    use_schema(project, MOOD)
+    use_cases(project, [ASKED | {"ExpectedMood": "calm"}])
+    assert "a.txt: has an extract, but no field" in refusal(project)
+    use_schema(project, MOOD["properties"]["mood"], Format="text")
+    assert scored(project, server, "Hm, so calm.", ASKED | {"ExpectedAnswer": "calm"})["passed"]
+
+
 def test_format_is_checked(project, server):
     pairs = [("5 March 2024", "2024-03-05"), ("2024-03-05", "March 5, 2024")]
     rows = run(project, server, TEXT | {"format": "date"}, {}, pairs)

@@ -187,3 +187,13 @@ def test_the_docs_name_every_column(project):
             for name in next(run.rows(table))
         }
         assert columns <= documented(f"{table}.parquet")
+
+
+@pytest.mark.parametrize(("kind", "code"), [("label", 0), ("exact", 2)])
+def test_the_lock_sees_a_labels_letter_case_only_where_it_counts(project, kind, code):
+    project.workload(1, [1])
+    project.configure(Contract={"Format": "text", "Match": {"answer": {"As": kind}}})
+    project.write("data/cases.json", [{"UserMessage": "Code?", "ExpectedAnswer": "aB"}])
+    assert project.cli("freeze").code == 0
+    project.write("data/cases.json", [{"UserMessage": "Code?", "ExpectedAnswer": "AB"}])
+    assert project.cli("check").code == code

@@ -115,6 +115,12 @@ class Experiment:
             with problems.collect():
                 self.messages(variant)
         problems.extend(self._check_expected_calls())
+        if not self.contract.extracted_fields:
+            problems.extend(
+                f"{file}: has an extract, but no field to apply it to. Set Contract.TextField, or "
+                "give the field an Extract in Contract.Match."
+                for file in sorted({v.file for v in self.lineup.variants if v.extract})
+            )
         formats = {sampling_of(self.project, v).response_format for v in self.lineup.variants}
         if self.contract.is_plain_text and formats != {"none"}:
             problems.append(

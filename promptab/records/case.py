@@ -42,6 +42,8 @@ class Case:
     # The right value of each field as JSON, and as canonical text for hashes, slices and tables.
     expected: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
+    # The fields that are compared character for character, in whole or in part.
+    exact_fields: tuple[str, ...] = ()
     # None where the case says nothing of tool calls, and empty where it expects none.
     expected_tool_calls: tuple[dict[str, Any], ...] | None = None
     must_contain: tuple[str, ...] = ()
@@ -106,6 +108,8 @@ class Case:
             "history": self.history,
             "variables": _sorted(self.variables),
             "expected": sorted([(name, fold_label(v)) for name, v in self.labels.items()]),
+            "exact": self.exact_fields
+            and _canonical({name: self.expected[name] for name in self.exact_fields}),
             "must_contain": sorted(map(fold_keyword, self.must_contain)),
             "forbidden": sorted(map(fold_keyword, self.forbidden)),
             "should_refuse": self.should_refuse is not None and str(self.should_refuse),

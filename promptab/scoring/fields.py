@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from promptab.errors import InputError
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.contract.expected_values import label_of
 from promptab.inputs.contract.shapes import Shape
@@ -57,14 +56,9 @@ class FieldsCheck(Check):
         return results
 
     def _given(self, reading: Reading, name: str) -> Any:
-        override = reading.extract
-        if override and not self._extracted_fields:
-            raise InputError(
-                "A prompt has an extract, but no field to apply it to. Set Contract.TextField, or "
-                "give the field an Extract in Contract.Match; the answers are kept."
-            )
+        override = reading.extract if name in self._extracted_fields else None
         value, shape = (reading.fields or {}).get(name), self._comparisons[name].shape
-        return extracted(value, shape, name, override if name in self._extracted_fields else None)
+        return extracted(value, shape, name, override)
 
 
 def _answered(given: Any, expected: Any, label: str, shape: Shape, match: Match) -> str | None:

@@ -52,7 +52,7 @@ class Scorer:
     ) -> Reading:
         """Parse an answer. An unreadable one gives a reading too, which holds the fault."""
         try:
-            fields = read_answer(answer, self._contract)
+            fields = read_answer(answer, self._contract, extract)
         except Unreadable as error:
             return Reading(answer, case, None, "", self._fault(error, answer, case), tools, extract)
         text = text_of(fields.get(self._contract.text_field or ""))

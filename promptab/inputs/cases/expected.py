@@ -17,6 +17,8 @@ class ExpectedValues:
         self._references = references
         self._parsed: dict[tuple[str, str], tuple[Any, str]] = {}
         self._spellings: dict[tuple[str, str], str] = {}
+        exact = [path for path, rule in contract.match.items() if rule.kind == "exact"]
+        self._exact = {f for f in contract.fields for p in exact if f"{p}.".startswith(f"{f}.")}
 
     def fill(self, field: str, case: Case, cell: object) -> None:
         shape = self._contract.fields[field]
@@ -33,3 +35,5 @@ class ExpectedValues:
             if isinstance(cell, str):
                 self._parsed[field, cell] = known
         case.expected[field], case.labels[field] = known
+        if field in self._exact:
+            case.exact_fields += (field,)

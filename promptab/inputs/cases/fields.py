@@ -7,6 +7,7 @@ from typing import Any
 from promptab.inputs.cases.expected_calls import read_expected_calls
 from promptab.inputs.cases.references import FileReferences
 from promptab.inputs.cells import as_flag, as_list, as_nested, as_text, as_value
+from promptab.inputs.contract.assertions import refuse_assertion
 from promptab.inputs.messages import ROLES, read_messages, read_tools
 from promptab.records.case import Case
 from promptab.text import fold, squash
@@ -129,6 +130,8 @@ def _tools(references: FileReferences, cell: object) -> object:
 
 
 def _keywords(cell: object) -> tuple[str, ...]:
+    for item in cell if isinstance(cell, (list, tuple)) else [cell]:
+        refuse_assertion(item, "a pattern, /the text/")
     keywords = as_list(cell)
     if not all(keyword.isascii() or fold(keyword) for keyword in keywords):
         raise ValueError("has an item with no visible character. Remove it")
