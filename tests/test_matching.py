@@ -75,6 +75,42 @@ CREDITS = {
             ("1000", "1e3", 0),
         ],
     ),
+    "an Extract that cuts through bold type": (
+        None,
+        {"Extract": "Answer: *(.*)"},
+        [("B", said, 1) for said in ["**Answer: B**.", "**Answer:** B", "**Answer:** **B**"]]
+        + [("a", "Answer: a**", 0), ("B", "**Answer:**", 0), ("23", "**Answer: 2**3", 0)],
+    ),
+    "LaTeX": (
+        None,
+        {},
+        [(r"\frac{1}{2^{n}}", r"$\boxed{\frac{1}{2^{n}}}$", 1), ("1", r"\boxed{1}\boxed{2}", 0)]
+        + [("1000", said, 1) for said in [r"\boxed{1{,}000}", r"\$1,\!000", r"1\,000"]],
+    ),
+    "units": (
+        None,
+        {"As": "number"},
+        [("5", "$5", 1), ("5%", "5.0 %", 1), ("0.5", "0.5%", 0), ("5%", "5", 0), ("5", "$5%", 0)],
+    ),
+    "a range is no date": (
+        None,
+        {"As": "date"},
+        [("2024-03-05", said, 0) for said in ["2024-03-05/06", "March 5, 2024, 2025"]]
+        + [("2006-03-05", "March 5-6, 2024", 0), ("2024-03-05", "5 Mar 2024 10:00:00 +0100", 1)],
+    ),
+    "an optional item": (
+        array(TEXT),
+        {},
+        [
+            (["a", any_of("b") | {"Optional": True}], said, credit)
+            for said, credit in [(["a"], 1), (["b", "a"], 1), (["a", "c"], 2 / 3), ([], 0)]
+        ],
+    ),
+    "items in prose": (
+        None,
+        {"As": "set"},
+        [("a; b; c", "a, b, and c.", 1), ("a", r'["\ud800"]', 0)],
+    ),
     "numbers in plain text": (
         None,
         {},
@@ -118,6 +154,7 @@ CREDITS = {
             ("$1,200", 1200, 1),
             (10**17, 10**17 + 1, 0),
             (1e-20, 2e-20, 0),
+            (12345678901234.56, 12345678901240, 0),
             (12345678901.23, 12345678901.24, 0),
         ],
     ),
@@ -225,6 +262,13 @@ def test_labels_and_answers_are_stored_as_extracted(project, server):
 def test_a_texts_schema_describes_the_bare_label(project, server, rule, reply, reasons):
     use_schema(project, MOOD["properties"]["mood"], Format="text", Match={"answer": rule})
     assert scored(project, server, reply, ASKED | {"ExpectedAnswer": "calm"})["reasons"] == reasons
+
+
+def test_a_texts_schema_describes_what_the_prompt_extracts(project, server):
+    use_schema(project, {"enum": ["yes", "no"]}, Format="text")
+    project.write("prompts/a.txt", "---\nextract: the answer is (.*)\n---\nThink first.")
+    case = ASKED | {"ExpectedAnswer": "yes"}
+    assert scored(project, server, "So the answer is **Yes**.", case)["passed"]
 
 
 def test_a_prompts_extract_overrides_sends_nothing_and_is_verified(project, server):

@@ -66,7 +66,8 @@ def test_the_credit_is_the_cosine_and_each_text_is_embedded_once(project, embedd
     assert "4 cached; 12 tokens in" in project.cli("report", "--format", "markdown").out
     assert "answer: 80% credit" in project.cli("report", "--case", "large").out
     assert "80% credit" in project.cli("report", "--format", "html").out
-    assert "judge" not in project.cli("check").out
+    checked = project.cli("check").out
+    assert "The embedding model would get up to 16 calls" in checked and "judge" not in checked
 
 
 def test_without_a_min_the_note_asks_for_one(project, embeddings):

@@ -20,6 +20,8 @@ from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
 from promptab.records.case import Case
 from promptab.reports.wording import groups_sentence
+from promptab.scoring.embedding import EMBEDDING
+from promptab.scoring.judge import JUDGE
 from promptab.scoring.keyword_search import clashing_keyword
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import read_champions
@@ -69,9 +71,7 @@ def check(experiment: Experiment) -> Findings:
     if groups:
         facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
-    if judged := sum(map(Scorer(experiment.contract).most_questions, cases)):
-        most = judged * len(experiment.lineup.variants) * experiment.repeats
-        facts.append(f"The judge would get up to {counted(most, 'call')} besides.")
+    facts += _scoring_calls(experiment)
     with _dry_runner(experiment) as runner:
         calls = plan(experiment, runner).calls
         runner.send(calls)
@@ -101,6 +101,14 @@ def _dry_runner(experiment: Experiment) -> Runner:
     """One that contacts no server and writes nothing."""
     open_cache = partial(Cache, experiment.project.state_directory / CACHE_FILE, is_read_only=True)
     return Runner(experiment, Options(offline=True, is_dry=True, open_cache=open_cache))
+
+
+def _scoring_calls(experiment: Experiment) -> Iterator[str]:
+    scorer = Scorer(experiment.contract)
+    answers_per_case = len(experiment.lineup.variants) * experiment.repeats
+    for section, model in (JUDGE, "judge"), (EMBEDDING, "embedding model"):
+        if most := sum(scorer.most_questions(case, section) for case in experiment.dataset.cases):
+            yield f"The {model} would get up to {counted(most * answers_per_case, 'call')} besides."
 
 
 def _repeated_messages(

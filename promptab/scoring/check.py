@@ -50,8 +50,8 @@ Replies = Mapping[Question, Answer]
 class Check(ABC):
     """One way to judge answers. It is built once per run, and does no I/O."""
 
-    # Whether `questions` can ever return any.
-    asks_model = False
+    # The section of the settings whose model `questions` are for. None if there never are any.
+    asks: str | None = None
 
     @abstractmethod
     def results(self, reading: Reading, replies: Replies) -> Sequence[CheckResult]:

@@ -8,6 +8,7 @@ from promptab.inputs.contract.rubrics import Criterion, Rubric, own_criteria
 from promptab.records.case import Case
 from promptab.records.check_result import CRITERIA
 from promptab.scoring.check import Reading
+from promptab.scoring.judge import JUDGE
 from promptab.scoring.rubrics import RubricCheck
 
 
@@ -18,7 +19,7 @@ class CriteriaCheck(RubricCheck):
         rubric = Rubric.model_construct(name=CRITERIA, criteria=())
         super().__init__(rubric, contract, message_column)
         self._failure = "criteria not met"
-        self.asks_model = True
+        self.asks = JUDGE
 
     def needs_text(self, case: Case) -> bool:
         return False

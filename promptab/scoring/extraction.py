@@ -1,11 +1,13 @@
 """Taking from an answer the parts that `Extract` names."""
 
+import re
 from typing import Any
 
 from promptab.inputs.contract.shapes import Shape
 from promptab.inputs.patterns import last_match
 
 NO_MATCH = "no match of Extract"
+_OUTER_BOLD = re.compile(r"^\*\*(?=\s)|\*\*(?=[.!]?$)")
 
 
 class Unmatched(str):
@@ -26,4 +28,9 @@ def extracted(value: Any, shape: Shape, path: str, override: str | None = None) 
     if not (pattern and isinstance(value, str)):
         return value
     found = last_match(pattern, value, f"The Extract of {path}, {pattern}")
-    return Unmatched(value) if found is None else found
+    if found is None:
+        return Unmatched(value)
+    # In `**Answer:** B` and `**Answer: B**`, the match holds half of a pair of marks.
+    if found.count("**") % 2 > value.count("**") % 2 and shape.kind != "exact":
+        return _OUTER_BOLD.sub("", found, count=1).strip() or found
+    return found

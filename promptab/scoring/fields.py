@@ -10,8 +10,8 @@ from promptab.inputs.contract.text_values import unwrapped
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult, full_credit
 from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.embedding import EMBEDDING
 from promptab.scoring.extraction import NO_MATCH, Unmatched, extracted
-from promptab.scoring.matchers import MATCHERS
 from promptab.scoring.matchers.comparison import Comparison, Match, unmatched
 from promptab.text import fold_label
 
@@ -22,8 +22,8 @@ class FieldsCheck(Check):
     def __init__(self, contract: Contract) -> None:
         self._comparisons = {name: Comparison(shape) for name, shape in contract.fields.items()}
         self._extracted_fields = contract.extracted_fields
-        kinds = {rule.kind for rule in contract.match.values()}
-        self.asks_model = any(m.most_questions for kind, m in MATCHERS.items() if kind in kinds)
+        if any(rule.kind == "meaning" for rule in contract.match.values()):
+            self.asks = EMBEDDING
 
     def needs_text(self, case: Case) -> bool:
         return bool(case.expected)

@@ -13,7 +13,7 @@ from promptab.records.case import Case
 from promptab.records.check_result import CheckResult
 from promptab.scoring.check import Check, Question, Reading, Replies
 from promptab.scoring.forbidden import forbidden_in
-from promptab.scoring.judge import judge_question, read_verdict
+from promptab.scoring.judge import JUDGE, judge_question, read_verdict
 from promptab.scoring.phrases import says_any
 from promptab.scoring.reading import text_of
 from promptab.text import fold, fold_label
@@ -28,7 +28,8 @@ class RubricCheck(Check):
     def __init__(self, rubric: Rubric, contract: Contract, message_column: str | None) -> None:
         self._rubric, self._contract, self._message_column = rubric, contract, message_column
         self._failure = f"{rubric.name} rubric"
-        self.asks_model = any(criterion.check == "judge" for criterion in rubric.criteria)
+        if any(criterion.check == "judge" for criterion in rubric.criteria):
+            self.asks = JUDGE
 
     def needs_text(self, case: Case) -> bool:
         return bool(self._criteria(case))

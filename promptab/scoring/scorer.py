@@ -45,7 +45,7 @@ class Scorer:
             CriteriaCheck(contract, message_column),
             *(FunctionCheck(check, contract) for check in contract.checks),
         ]
-        self._asking = [check for check in self._checks if check.asks_model]
+        self._asking = [check for check in self._checks if check.asks]
 
     def read(
         self, answer: Answer, case: Case, tools: Sequence[Tool] = (), extract: str | None = None
@@ -68,9 +68,9 @@ class Scorer:
             results += check.results(reading, replies)
         return Score(reading.fields, tuple(results))
 
-    def most_questions(self, case: Case) -> int:
-        """How many calls to the judge the scoring of one answer to this case can take."""
-        return sum(c.most_questions(case) for c in self._asking if isinstance(c, RubricCheck))
+    def most_questions(self, case: Case, section: str) -> int:
+        """How many calls to a section's model the scoring of one answer to this case can take."""
+        return sum(check.most_questions(case) for check in self._asking if check.asks == section)
 
     def _fault(self, error: Unreadable, answer: Answer, case: Case) -> Fault | None:
         """An unreadable text is no fault where tool calls are all that the case is judged on."""

@@ -16,6 +16,7 @@ _DAY, _MONTH = r"(\d\d?)(?:st|nd|rd|th|\.)?", r"([a-z]+)\.?"
 _IN_WORDS = re.compile(
     rf"(?:([a-z]+),? )??(?:{_DAY}(?: of)?[- /]{_MONTH}|{_MONTH} {_DAY}),?[- /](\d{{4}}|\d\d)", re.I
 )
+_CLOCK = re.compile(r"\d\d?(?::\d\d[\d:.]*| ?[ap]\.?m)(?:[ a-z]*[-+]\d\d:?\d\d)?", re.I)
 _LONGEST = 80
 
 
@@ -33,7 +34,13 @@ def possible_days(text: str) -> frozenset[date]:
     found = _IN_WORDS.fullmatch(text)
     if found and _is_weekday(found[1]) and (month := _names().month(found[3] or found[4])):
         return _days([(found[6], month, found[2] or found[5])])
-    return _parsed(text) if re.search(r"\d{4}", text) else frozenset()
+    return _parsed(text) if re.search(r"\d{4}", text) and _count_parts(text) <= 3 else frozenset()
+
+
+def _count_parts(text: str) -> int:
+    """Count the numbers and months. dateutil would read `March 5-6, 2024` as a day in 2006."""
+    parts = re.findall(r"\d+|[a-zA-Z]+", _CLOCK.sub(" ", text))
+    return sum(part.isdigit() or _names().month(part) is not None for part in parts)
 
 
 def _days(readings: list[tuple[str, Any, str]]) -> frozenset[date]:

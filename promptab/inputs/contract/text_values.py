@@ -6,14 +6,15 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from promptab.inputs.cells import as_nested
+from promptab.inputs.cells import as_nested, as_value
 from promptab.text import fold_label
 
 _PAIRS = ["**", "$$", "``", '""', "''", "__", "\u201c\u201d", "\u2018\u2019", "\u201e\u201c"]
 _PAIRS += ["\u00ab\u00bb", "\u300c\u300d"]
 _CLOSING = {pair[0]: pair[1] for pair in _PAIRS}
 _WRAPPED = re.compile(
-    r"\\(?:boxed|text|textbf|mathrm|mathbf)\{([^{}]*(?:\{[^{}]*\})?)\}|\\\((.*)\\\)|\\\[(.*)\\\]"
+    r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
+    r"|\\\((.*)\\\)|\\\[(.*)\\\]"
     # Around a number or several values, brackets have a meaning.
     r"|\(([^\W\d][\w -]*)\)|\[([^\W\d][\w -]*)\]",
     re.DOTALL,
@@ -27,6 +28,7 @@ _NUMBER = re.compile(
     rf"([eE][-+]?\d{{1,3}})?(?:\s?({_CURRENCY}|\\?%))?"
 )
 _GROUPING = re.compile(r"[,\s'\u2019]")
+_LATEX_COMMA = re.compile(r"\{,\}|,\\!|\\,(?=\d)")
 _LONGEST_NUMBER = 500
 _BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d+[.)])\s+")
 
@@ -82,7 +84,7 @@ def read_number(value: Any) -> Amount | None:
 
 @lru_cache(maxsize=4096)
 def _number_in(text: str) -> Amount | None:
-    if not (found := _NUMBER.fullmatch(unwrapped(text))):
+    if not (found := _NUMBER.fullmatch(_LATEX_COMMA.sub(",", unwrapped(text)))):
         return None
     sign, before, minus, digits, exponent, after = found.groups("")
     if sign and minus:
@@ -94,18 +96,18 @@ def _number_in(text: str) -> Amount | None:
         if exponent
         else (digits[0] == "0" and digits[1:2].isdigit())
     )
-    return Amount(number, (before or after).replace("\\", ""), is_like_code)
+    return Amount(number, (after or before).replace("\\", ""), is_like_code)
 
 
 def split_items(text: str) -> list[Any]:
     """Return the items of a JSON array, or of a text that lists them by line, `;` or comma."""
     if text.startswith("["):
         with suppress(ValueError):
-            return list(as_nested(text))
+            return list(as_value(as_nested(text)))
     for separator in "\n", ";":
         if separator in text:
             items = text.split(separator)
             break
     else:
-        items = text.split(", " if ", " in text else ",")
+        items = re.split(", (?:and )?" if ", " in text else ",", text)
     return [_BULLET.sub("", item).strip() for item in items if item.strip()]

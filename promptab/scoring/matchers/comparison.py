@@ -147,14 +147,11 @@ class Comparison:
         return Match(total / leaves, tuple(differences), leaves) if leaves else _RIGHT
 
     def _match_items(self, given: list[Any], expected: list[Any], replies: Replies) -> Match:
-        if not (given or expected):
-            return _RIGHT
         if self.shape.is_ordered:
             both = enumerate(zip(expected, given, strict=False))
             pairs = [(i, i, self._at_index(i).match(b, a, replies)) for i, (a, b) in both]
-            size: float = max(len(given), len(expected))
         else:
-            pairs, size = self._paired(given, expected, replies), (len(given) + len(expected)) / 2
+            pairs = self._paired(given, expected, replies)
         total = 0.0
         differences: list[Difference] = []
         missing, extra = dict(enumerate(expected)), dict(enumerate(given))
@@ -163,9 +160,15 @@ class Comparison:
             total += credit
             for path, word, a, b in within:
                 differences.append((f"[{j}]{path}", word, a, b))
-        if missing or extra:
-            differences.insert(0, ("", self._unpaired, [*extra.values()], [*missing.values()]))
-        return Match(total / size, tuple(differences))
+        lacking = [item for i, item in missing.items() if not self._at_index(i)._is_optional(item)]
+        if lacking or extra:
+            differences.insert(0, ("", self._unpaired, [*extra.values()], lacking))
+        sizes = len(given), len(pairs) + len(lacking)
+        size = max(sizes) if self.shape.is_ordered else sum(sizes) / 2
+        return Match(total / size, tuple(differences)) if size else _RIGHT
+
+    def _is_optional(self, expected: Any) -> bool:
+        return None in (self._choices(expected) or ())
 
     def _paired(
         self, given: list[Any], expected: list[Any], replies: Replies
@@ -223,7 +226,7 @@ class Comparison:
         return Match(0.0, (("", self._contrast, given, expected),), _leaves(expected))
 
     def _contrast(self, given: Any, expected: Any) -> str:
-        if given == "null":
+        if given == "null" and expected is None:
             return 'expected null, got the text "null"'
         return contrast(label_of(given, self.shape), label_of(expected, self.shape))
 

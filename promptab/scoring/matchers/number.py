@@ -10,6 +10,8 @@ from promptab.scoring.matchers.base import Matcher
 
 # A fraction with this many digits came of binary arithmetic, and its last ones are noise.
 _NOISY_DIGITS, _NOISE = 16, Decimal("1e-12")
+# However large an amount is, a cent is no noise.
+_MOST_NOISE = Decimal("0.005")
 
 
 class Number(Matcher):
@@ -30,7 +32,7 @@ class Number(Matcher):
         got = wanted and read_number(given)
         if not (got and wanted) or got.is_like_code or wanted.is_like_code:
             return 0.0
-        return float((got.unit == "%") == (wanted.unit == "%") and self._is_near(got, wanted))
+        return float(self._is_near(got, wanted))
 
     def describe(self, given: Any, expected: Any) -> str:
         why = "" if read_number(given) else ", which is not a number"
@@ -43,14 +45,18 @@ class Number(Matcher):
         excess = abs(got.value - wanted.value) - max(self._absolute, self._relative * size)
         if excess <= 0:
             return True
-        return excess <= _NOISE * (size or 1) and (_is_noisy(got.value) or _is_noisy(wanted.value))
+        is_slight = excess <= min(_NOISE * (size or 1), _MOST_NOISE)
+        return is_slight and (_is_noisy(got.value) or _is_noisy(wanted.value))
 
 
 _SIGNS = {"USD": "$", "US$": "$", "EUR": "\u20ac", "GBP": "\u00a3", "INR": "\u20b9"}
 
 
 def _units_differ(one: str, other: str) -> bool:
-    return bool(one and other) and _SIGNS.get(one, one) != _SIGNS.get(other, other)
+    """A currency may be left out. A percent sign may not, since it changes the value."""
+    return bool((one and other) or "%" in (one, other)) and _SIGNS.get(one, one) != _SIGNS.get(
+        other, other
+    )
 
 
 def _is_noisy(number: Decimal) -> bool:
