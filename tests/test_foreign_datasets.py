@@ -182,3 +182,24 @@ def test_null_is_expected_where_it_was_written(project, kind, content, expected)
     use_schema(project, ORDER)
     (case,) = promptab.evaluate(project.root, mock=True).rows("cases")
     assert case.get("expected_amount") == expected
+
+
+@pytest.mark.parametrize("cell", ["('a', 'b')", "{'a', 'b'}", "- a\n- b", "\u2022 a\n\u2022 b"])
+def test_a_tuple_a_set_and_bullets_are_lists(project, server, cell):
+    use(project, [{"UserMessage": "Hi", "ForbiddenKeywords": cell}])
+    server.script = lambda _: "Plan b it is."
+    project.configure(Llm={"BaseUrl": server.url, "ModelId": "standin"})
+    assert project.run().passed == {"a": 0}
+
+
+@pytest.mark.parametrize("name", ["Answer (human)", "manual_label", "label_gold"])
+def test_a_label_that_says_who_gave_it_is_named_when_not_scored(project, name):
+    use(project, [{"UserMessage": "Hi", name: "no", "ForbiddenKeywords": "a"}])
+    assert f"{name} looks like a label" in project.run("--mock").json["remarks"][0]
+
+
+def test_a_run_says_that_numbered_labels_cannot_match_names(project):
+    use(project, "UserMessage,ExpectedAnswer\nDull,0\nA joy,1\n", "csv")
+    project.write("moods.json", {"enum": ["negative", "positive"]})
+    project.configure(Contract={"Format": "text", "Schema": "moods.json"})
+    assert "holds numbers, but the schema lists names" in project.run("--mock").json["remarks"][0]

@@ -16,6 +16,8 @@ _NO = {"false", "no", "n", "off", "0"}
 _SEPARATOR = re.compile("[;\r\n]")
 # These join the items of a list in some files, and are part of an item in others.
 _DOUBTFUL_SEPARATOR = re.compile("[,|\t\u3001\uff0c\uff1b]")
+_TUPLE_OR_SET = re.compile(r"[({]('.*',?)[)}]", re.DOTALL)
+_BULLET = re.compile(r"\s*[-*\u2022]\s+")
 _ONE_PATTERN = re.compile(r"/(?:[^/\\\r\n]|\\.)+/")
 
 
@@ -96,6 +98,14 @@ def as_nested(value: object) -> Any:
         ) from None
 
 
+def parsed(cell: Any) -> Any:
+    """The list or the object that a cell spells, or else the cell."""
+    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            return as_nested(cell)
+    return cell
+
+
 def as_items(value: object) -> list[Any]:
     """A list, a JSON array in a cell, or text split at `;` and line breaks."""
     if isinstance(value, (list, tuple)):
@@ -105,13 +115,19 @@ def as_items(value: object) -> list[Any]:
     text = as_text(value).strip()
     if text.startswith("["):
         return list(as_nested(text))
+    if printed := _TUPLE_OR_SET.fullmatch(text):
+        with suppress(ValueError):
+            return list(as_nested(f"[{printed[1]}]"))
     if _ONE_PATTERN.fullmatch(text):
         return [text]
     if _DOUBTFUL_SEPARATOR.search(text) and not _SEPARATOR.search(text):
         whole = json.dumps([text], ensure_ascii=False)
         parts = "; ".join(part.strip() for part in _DOUBTFUL_SEPARATOR.split(text) if part)
         raise ValueError(f'is "{text}" one item or several? Write {whole} or {parts}')
-    return [part for part in _SEPARATOR.split(text) if part.strip()]
+    items = [part for part in _SEPARATOR.split(text) if part.strip()]
+    if items[1:] and all(map(_BULLET.match, items)):
+        return [_BULLET.sub("", item, count=1) for item in items]
+    return items
 
 
 def as_list(value: object) -> tuple[str, ...]:

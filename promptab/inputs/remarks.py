@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from promptab.inputs.cases.columns import how_to_map
+from promptab.inputs.cases.columns import expected_column, how_to_map
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.prompts.rendering import MESSAGE, Renderer
 from promptab.records.case import is_expectation
@@ -15,7 +15,8 @@ _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{ ?(\w[\w -]{0,80})\}")
 
 
 def remarks_on(experiment: Experiment) -> list[str]:
-    return [*_unscored_labels(experiment), *_near_misses(experiment), *_unfilled(experiment)]
+    finders = _unscored_labels, _numbered_labels, _near_misses, _unfilled
+    return [remark for find in finders for remark in find(experiment)]
 
 
 def used_variables(experiment: Experiment) -> set[str]:
@@ -38,6 +39,18 @@ def _unscored_labels(experiment: Experiment) -> Iterator[str]:
             yield (
                 f"The column {column} looks like a label, but is not scored. "
                 f"{how_to_map(column, field)}."
+            )
+
+
+def _numbered_labels(experiment: Experiment) -> Iterator[str]:
+    """Public sets number their classes, and only Parquet says what the numbers stand for."""
+    for field in experiment.scored_fields:
+        names = experiment.contract.fields[field].labels
+        labels = (case.labels[field] for case in experiment.dataset.cases if field in case.labels)
+        if names and not any(map(str.isdigit, names)) and all(map(str.isdigit, labels)):
+            yield (
+                f"{expected_column(field)} holds numbers, but the schema lists names "
+                f"({listing(list(names), 4)}), so no answer can pass. Write the names in the file."
             )
 
 

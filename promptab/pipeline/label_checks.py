@@ -41,7 +41,8 @@ def label_facts(experiment: Experiment) -> Iterator[str]:
         # An answer that is right only once is no baseline.
         if count > 1:
             share = "at least " * _gives_more_credit(shape) + percent(count / len(cases))
-            yield f'Always answering {name} "{excerpt(label)}" would score {share} on that field.'
+            shown = excerpt(label) if label.startswith(("[", "{")) else f'"{excerpt(label)}"'
+            yield f"Always answering {name} {shown} would score {share} on that field."
         if blank := len(experiment.dataset.cases) - len(cases):
             column = expected_column(name)
             yield f"{column} is blank in {counted(blank, 'case')}, and not scored there."

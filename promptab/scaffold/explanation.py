@@ -43,7 +43,6 @@ def _guesses(
         yield "Checks", _names(roles.checks)
     if "criteria" in task.given:
         yield "Judge", "a model decides the criteria. Name it under Judge in appsettings.json"
-    if "criteria" in task.given:
         ours += [column for column in table.columns if squash(column) == "reference"]
     accounted = {*roles.used, *ours, *table.parts, *task.renamed}
     if unused := [column for column in table.columns if column not in accounted]:

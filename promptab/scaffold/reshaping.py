@@ -4,12 +4,11 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from promptab.inputs.cells import is_blank
+from promptab.inputs.cases.fields import with_roles
+from promptab.inputs.cells import is_blank, parsed
 from promptab.scaffold.names import words_of
-from promptab.scaffold.table import Table, parsed, quoted, share_in, text_of
+from promptab.scaffold.table import Table, quoted, share_in, text_of
 from promptab.text import counted
-
-_SPEAKERS = {"human": "user", "gpt": "assistant", "bot": "assistant"}
 
 
 def holds_turns(table: Table, column: str) -> bool:
@@ -36,7 +35,7 @@ def split_conversations(table: Table, labels: Sequence[str]) -> list[str]:
     """
     for column in list(table.columns):
         if _holds_lists_of(table, column, {"from", "value"}):
-            table.columns[column] = [_with_roles(cell) for cell in table.columns[column]]
+            table.columns[column] = [with_roles(parsed(cell)) for cell in table.columns[column]]
             table.changes.append(f"the turns in {quoted(column)} have a role and content")
         if not holds_turns(table, column) or "history" in words_of(column):
             continue
@@ -105,15 +104,6 @@ def _closing_turns(table: Table, column: str) -> list[dict[str, Any]]:
     """Each row's last turn if it is the assistant's, and otherwise an empty one."""
     chats = (chat if isinstance(chat, list) else [] for chat in map(parsed, table.columns[column]))
     return [chat[-1] if chat and chat[-1]["role"] == "assistant" else {} for chat in chats]
-
-
-def _with_roles(cell: Any) -> list[dict[str, Any]]:
-    turns = [
-        (str(turn["from"]), turn["value"])
-        for turn in _listed(parsed(cell))
-        if isinstance(turn, dict)
-    ]
-    return [{"role": _SPEAKERS.get(speaker, speaker), "content": text} for speaker, text in turns]
 
 
 def _listed(value: Any) -> list[Any]:

@@ -14,7 +14,7 @@ from promptab.inputs.cases.columns import Columns
 from promptab.inputs.cases.dataset_file import DatasetFile
 from promptab.inputs.cases.formats import read_rows
 from promptab.inputs.cases.references import FileReferences
-from promptab.inputs.cells import as_any_text, as_nested, is_blank
+from promptab.inputs.cells import as_any_text, is_blank, parsed
 from promptab.inputs.contract.contract import SOME_TEXT, Contract, object_of
 from promptab.inputs.documents import typed
 from promptab.inputs.files import WorkTree, shown
@@ -77,13 +77,6 @@ class Table:
         rows = (dict(zip(kept, row, strict=True)) for row in zip(*kept.values(), strict=True))
         lines = (json.dumps(typed(row), ensure_ascii=False, default=text_of) for row in rows)
         return storable("".join(f"{line}\n" for line in lines)).encode()
-
-
-def parsed(cell: Any) -> Any:
-    if isinstance(cell, str) and cell.lstrip().startswith(("[", "{")):
-        with suppress(ValueError):
-            return as_nested(cell)
-    return cell
 
 
 def text_of(cell: Any) -> str:

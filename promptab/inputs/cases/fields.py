@@ -13,7 +13,7 @@ from promptab.records.case import Case
 from promptab.text import fold, squash
 
 Fill = Callable[[Case, Any], None]
-_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant"}
+_SHAREGPT_ROLES = {"human": "user", "gpt": "assistant", "bot": "assistant"}
 _SOURCE_IDS = ("id", "docid", "name", "title")
 _SOURCE_TEXTS = ("text", "content", "pagecontent", "passage", "body")
 
@@ -76,12 +76,12 @@ def _turns_in(cell: object) -> object:
         return cell
     if not all(isinstance(item, dict) for item in items):
         return cell
-    turns = [{squash(k): v for k, v in turn.items()} for turn in _with_roles(items)]
+    turns = [{squash(k): v for k, v in turn.items()} for turn in with_roles(items)]
     is_chat = all("role" in turn and turn.keys() & {"content", "toolcalls"} for turn in turns)
     return items if is_chat and any(squash(str(t["role"])) in ROLES for t in turns) else cell
 
 
-def _with_roles(turns: Any) -> Any:
+def with_roles(turns: Any) -> Any:
     """Return turns in ShareGPT's form, with `from` and `value`, in OpenAI's."""
     if not isinstance(turns, list):
         return turns
@@ -94,7 +94,7 @@ def _with_roles(turns: Any) -> Any:
 
 
 def _fill_conversation(case: Case, written: list[Any]) -> None:
-    turns = read_messages(_with_roles(written))
+    turns = read_messages(with_roles(written))
     if not turns:
         return
     last = turns[-1]
@@ -114,7 +114,7 @@ def _fill_conversation(case: Case, written: list[Any]) -> None:
 
 def _fill_history(references: FileReferences, case: Case, cell: object) -> None:
     # The message's own turns come last, whichever column is first.
-    case.history = read_messages(_with_roles(references.expand(as_nested(cell)))) + case.history
+    case.history = read_messages(with_roles(references.expand(as_nested(cell)))) + case.history
 
 
 def _tools(references: FileReferences, cell: object) -> object:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from promptab.inputs.cells import as_nested
+from promptab.inputs.cells import parsed
 from promptab.records.case import is_expectation
 from promptab.text import squash
 
@@ -38,7 +38,8 @@ class NestedKeys:
         paths = {name: path for name, path in self._paths.items() if squash(name) not in literal}
         if not paths:
             return row
-        parents = {key: _opened(cell) for key, cell in row.items() if self.is_parent(str(key))}
+        # Copies, since YAML's aliases share their lists and objects among rows.
+        parents = {key: _copy(parsed(cell)) for key, cell in row.items() if self.is_parent(str(key))}
         found = {name: _find(parents, path) for name, path in paths.items()}
         found = {name: value for name, value in found.items() if value is not _ABSENT}
         expected = {name: _copy(value) for name, value in found.items() if name in self._expected}
@@ -52,16 +53,8 @@ def paths_in(row: dict[str, Any], prefix: str = "") -> Iterator[str]:
     """Yield the dotted path of each key in a row, at any depth."""
     for key, cell in row.items():
         yield f"{prefix}{key}"
-        if isinstance(inner := _opened(cell), dict):
+        if isinstance(inner := parsed(cell), dict):
             yield from paths_in(inner, f"{prefix}{key}.")
-
-
-def _opened(cell: Any) -> Any:
-    """Return a cell's list or object as a copy, since YAML's aliases share theirs among rows."""
-    if isinstance(cell, str) and cell.lstrip().startswith(("{", "[")):
-        with suppress(ValueError):
-            return as_nested(cell)
-    return _copy(cell)
 
 
 def _copy(value: Any) -> Any:
