@@ -145,6 +145,61 @@ KINDS = {
         ],
         [("A. oak\nB. pear", "B.")],
     ),
+    "options with their own marks": (
+        [
+            {"question": q, "choices": {"text": ["oak", "pear"], "label": marks}, "answerKey": key}
+            for q, marks, key in [("Fruit?", ["1", "2"], "2"), ("Tree?", ["A", "B"], "A")]
+        ],
+        [("1. oak\n2. pear", "2"), ("A. oak\nB. pear", "B")],
+    ),
+    "options named like answers": (
+        [
+            ["question", "answerA", "answerB", "label"],
+            ["Fruit?", "oak", "pear", 2],
+            ["?", "x", "y", 1],
+        ],
+        [("1. oak\n2. pear", "2"), ("", "2")],
+    ),
+    "the text of an option": (
+        [
+            {"question": "Fruit?", "options": {"A": "oak", "B": "pear"}, "label": "pear"},
+            {"question": "Metal?", "options": {"A": "tin", "B": "clay"}, "label": "tin"},
+        ],
+        [("tin", "clay"), ("", "Pear.")],
+    ),
+    "text for fine-tuning": (
+        [
+            {"instruction": q, "output": a, "text": f"### Task: {q} ### Response: {a}</s>"}
+            for q, a in [
+                ("Name the capital of Peru. " * 9, "Lima"),
+                ("Name a fruit for me.", "Fig"),
+            ]
+        ],
+        [("###", "The answer was sent."), ("", "Lima")],
+    ),
+    "a summary and a title": (
+        [["text", "summary", "title"], ["It rained all day", "Rain", "A"], ["Hot", "Sun", "B"]],
+        [("", "Rain")],
+    ),
+    "SQuAD's nesting": (
+        [
+            {
+                "paragraphs": [
+                    {
+                        "context": "Ada met Bo.",
+                        "qas": [
+                            {
+                                "question": q,
+                                "answers": [{"text": a, "answer_start": 0} for a in right],
+                            }
+                            for q, right in [("Who?", ["Ada"]), ("Whom?", ["Bo"]), ("Why?", [])]
+                        ],
+                    }
+                ]
+            }
+        ],
+        [("Ada met Bo.", "Ada")],
+    ),
     "no header": (
         [["Which is a fruit?", "oak", "pear", "B"], ["Which is a tree?", "oak", "pear", "A"]],
         [("A. oak\nB. pear", "B")],
@@ -261,6 +316,23 @@ def test_calls_without_tools_get_tools_that_hold_none_of_their_values(project):
     assert project.read("tools.json")[0]["parameters"]["properties"] == types
 
 
+def test_labels_joined_in_a_cell_are_a_list(project, server):
+    cells = ["bug; billing", "billing,bug", "bug", "billing"]
+    start(project, [["text", "labels"], *([f"Ticket {n}", c] for n, c in enumerate(cells))])
+    assert answered(project, server, ("", {"labels": ["billing", "bug"]}))[0] == [2, 2]
+
+
+def test_a_stray_full_stop_makes_no_label_of_its_own(project, server):
+    rows = [INTENTS[0], ["A refund, please", "refund."], *INTENTS[1:], ["Pay me back", "refund"]]
+    assert "one of 2 labels (lost_card, refund)" in start(project, rows).out
+    assert answered(project, server, ("", "refund"))[0] == [4, 4]
+
+
+def test_labels_that_are_numbers_come_with_a_hint(project):
+    rows = [["text", "label"], ["Dull", 0], ["A joy", 1]]
+    assert "Say in the prompts what each number means" in start(project, rows).out
+
+
 def test_criteria_get_a_judge(project):
     rows = [["question", "Reference", "Criteria"], ["Why?", "HIDDEN", "Is it polite?"]]
     assert "Name it under Judge" in start(project, rows).out
@@ -271,6 +343,7 @@ def test_a_workbook_and_parquet_with_named_classes(project):
     book = openpyxl.Workbook()
     for row in [["Our messages"], *INTENTS]:
         book.active.append(row)
+    book.create_sheet("About", 0).append(["Owner", "Support"])
     book.save(project.root / "mine.xlsx")
     features = {"label": {"_type": "ClassLabel", "names": ["lost_card", "refund"]}}
     table = pa.table({"text": [row[0] for row in INTENTS[1:]], "label": [0, 0, 1, 1]})

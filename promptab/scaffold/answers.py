@@ -3,6 +3,7 @@
 import math
 import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,9 +11,9 @@ from typing import Any, Literal
 from promptab.inputs.documents import typed
 from promptab.scaffold import names
 from promptab.scaffold.table import Table, text_of
-from promptab.text import counted, fold_label, listing, printable, squash
+from promptab.text import counted, fold, fold_label, listing, printable
 
-Kind = Literal["class", "choice", "number", "date", "phrase", "prose", "items", "object"]
+Kind = Literal["class", "choice", "option", "number", "date", "phrase", "prose", "items", "object"]
 
 MOST_CLASSES = 300
 LONGEST_CLASS = 80
@@ -84,6 +85,8 @@ def guess_answer(table: Table, column: str, options: int = 0) -> Answer:
     classes = _distinct([*texts, *pair])
     if (is_class or pair) and 1 < len(classes) <= MOST_CLASSES:
         described = f"one of {counted(len(classes), 'label')} ({listing(classes, 4)})"
+        if all(map(str.isdigit, classes)):
+            described += ". Say in the prompts what each number means"
         return Answer("class", described, {"type": "string", "enum": classes}, labels=classes)
     if are_numbers:
         return Answer("number", "a number", {"type": "number"}, {"As": "number"})
@@ -93,7 +96,8 @@ def guess_answer(table: Table, column: str, options: int = 0) -> Answer:
 
 
 def _distinct(texts: Sequence[str]) -> list[str]:
-    spellings = {fold_label(text): text for text in reversed(list(dict.fromkeys(texts)))}
+    commonest = [text for text, _ in Counter(texts).most_common()]
+    spellings = {fold(text).removesuffix("."): text for text in reversed(commonest)}
     # Sorted, so that their order says nothing of the cases.
     return sorted(spellings.values(), key=lambda t: (len(t) * t.isdigit(), t.casefold()))
 
@@ -109,6 +113,16 @@ def _choice(texts: list[str], options: int, is_class: bool) -> Answer | None:
         # No more letters than are needed, since "I" is a word too.
         rule = {"Extract": rf"\b([A-{marks[-1] if options else max(marks[-1], 'E')}])\b"}
         return Answer("choice", "the letter of an option", rule=rule, labels=marks)
+    # Some sets number the options of a few cases, and letter the rest.
+    if (
+        options
+        and all(len(text) == 1 for text in texts)
+        and letters_of([t for t in texts if not t.isdigit()])
+    ):
+        rule = {"Extract": rf"\b([A-{letters(options)[-1]}1-9])\b"}
+        return Answer(
+            "choice", "the letter or number of an option", rule=rule, labels=letters(options)
+        )
     if options and all(
         text.isdecimal() and len(text) < 3 and int(text) <= options for text in texts
     ):
@@ -148,10 +162,8 @@ def _nested(values: list[Any], column: str) -> Answer:
     texts = [text for text in map(text_of, items) if text]
     if not texts or any(isinstance(item, list | dict) for item in items):
         return Answer("object", "JSON, compared part by part", schema_of(values))
-    key = names.key_of(column)
-    is_answer = key.removeprefix("expected") in ["", "text", "aliases", *names.ANSWERS]
     has_any_of = any(isinstance(value, dict) for value in values)
-    if has_any_of or (is_answer and squash(key) not in names.ITEM_LISTS):
+    if has_any_of or names.lists_right_answers(column):
         return _free_text(texts, prefix="any of several right answers: ")
     schema = schema_of(items)
     classes = _distinct(texts) if schema["type"] == "string" and are_classes(texts) else []

@@ -32,12 +32,15 @@ def cannot_tell(table: Table, what: str) -> InputError:
     for column in columns[:30]:
         first = next(filter(None, table.texts(column)), "")
         lines.append(f"  {quoted(column)}: {excerpt(first, 50)}")
-    message = max(columns, key=lambda column: mean_length(table, column))
+    unlike_labels = [
+        column for column in columns if not names.sounds_like_answer(column.rpartition(".")[2])
+    ]
+    message = max(unlike_labels or columns, key=lambda column: mean_length(table, column))
     others = [c for c in columns if c != message and not names.is_record_keeping(c)]
     if not others:
         remedy = "Add a column with the right answer to each row, and name it with --label."
         return InputError("\n".join([*lines, remedy]))
-    label = others[-1]
+    label = max(reversed(others), key=names.sounds_like_answer)
     message, label = (shlex.quote(excerpt(column, 40)) for column in (message, label))
     remedy = f"Name them, as in: --message {message} --label {label}. Either can be repeated."
     return InputError("\n".join([*lines, remedy]))

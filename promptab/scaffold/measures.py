@@ -1,5 +1,6 @@
 """What a column's cells suggest about it, whatever its name."""
 
+import re
 import statistics
 from collections.abc import Sequence
 
@@ -39,3 +40,20 @@ def gives_away(table: Table, column: str, labels: Sequence[str]) -> bool:
         if texts == answers or (is_renamed and names.key_of(column) not in names.MESSAGES):
             return True
     return False
+
+
+def is_whole_example(
+    table: Table, column: str, inputs: Sequence[str], labels: Sequence[str]
+) -> bool:
+    """Whether a column repeats another input and ends in a label, as text for fine-tuning does."""
+    # A closing token such as `</s>` may follow the label.
+    ends = [_last_word(re.sub(r"<[^<>]*>$", "", text[-200:])) for text in table.texts(column)]
+    last_words = (map(_last_word, table.texts(label)) for label in labels)
+    others = (c for c in inputs if c != column and is_prose(table, c))
+    return any(share_in(words, ends) > 0.9 for words in last_words) and any(
+        share_in_columns(table, other, [column]) > 0.9 for other in others
+    )
+
+
+def _last_word(text: str) -> str:
+    return "".join(text.split()[-1:])

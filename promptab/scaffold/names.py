@@ -21,13 +21,13 @@ translation""".split()  # noqa: SIM905
 CLASSES = """category class intent sentiment topic priority severity urgency emotion queue
 department team spam stance rating stars""".split()  # noqa: SIM905
 # A list under one of these is one answer with several items, and not several right answers.
-ITEM_LISTS = {"labels", "label", "entities", "categories", "topics", "items"}
+_ITEM_LISTS = {"labels", "label", "entities", "categories", "topics", "items"}
 OPTIONS = {"choices", "options", "endings", "choicestext"}
 NOTES = {"note", "notes", "remark", "remarks"}
 TOOLS = ["tools", "functions", "function"]
 _RESULT_WORDS = """recorded predicted prediction predictions pred generated generation model actual
 score scores right passed f1 explanation rationale reasoning meta metadata
-split id idx index uuid url"""
+split id ind idx index uuid url"""
 _RESULTS = frozenset([*_RESULT_WORDS.split(), *NOTES])
 _INPUTS = frozenset([*MESSAGES, *_CONTEXT.split()])
 
@@ -59,6 +59,18 @@ def is_message_name(name: str) -> bool:
     return key_of(name) in MESSAGES or (
         any(w in MESSAGES for w in last) and not sounds_like_answer(name)
     )
+
+
+def is_option_name(name: str) -> bool:
+    """Whether a name is that of one option among several, as `B`, `option_b` and `sol2` are."""
+    return bool(re.fullmatch(r"(option|choice|answer|ending|sol|op)?[a-j\d]", key_of(name)))
+
+
+def lists_right_answers(name: str) -> bool:
+    """Whether a list in this column would be several right answers."""
+    key = key_of(name)
+    is_answer = key.removeprefix("expected") in ["", "text", "aliases", *ANSWERS]
+    return is_answer and key not in _ITEM_LISTS
 
 
 def sounds_like_answer(name: str) -> bool:

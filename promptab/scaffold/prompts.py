@@ -13,7 +13,12 @@ from promptab.scaffold.task import REPLY, Input, Task
 
 _STEPS = 'Think step by step. Then end with a line of the form "Answer: {}".'
 _FORMS = {"number": "a number", "date": "a date, as YYYY-MM-DD", "items": "a list"}
-_FORMS |= {"choice": "an option's letter", "prose": "text", "phrase": "a few words at most"}
+_FORMS |= {
+    "choice": "an option's letter",
+    "option": "an option's text",
+    "prose": "text",
+    "phrase": "a few words at most",
+}
 
 
 def write_prompts(task: Task) -> dict[str, str]:
@@ -50,6 +55,9 @@ def _instructions(task: Task) -> dict[str, str]:
             "plain": f"{start} Choose one of: {_in_a_line(only)}.\n{end}",
             "guided": f"{start} {care}\n\nThe labels:\n{described}\n\n{end}",
         }
+    if only and only.kind == "option":
+        start = "Choose the right option. Reply with its text alone, as it is written."
+        return {"plain": start, "guided": f"Read every option before you decide. {start}"}
     if only and only.kind in ("number", "choice"):
         is_letter = only.kind == "choice" and only.labels[0].isalpha()
         start = f"Find the {subject}." if subject else "Solve the problem."
@@ -121,7 +129,7 @@ def _input_blocks(task: Task) -> Iterator[str]:
         if not (given.is_option and marks):
             yield _block(given)
     if marks and len(options) == 1:
-        mark = f'"{"".join(letters(26))}"[loop.index0]'
+        mark = (options[0].marks or f'"{"".join(letters(26))}"') + "[loop.index0]"
         mark = mark if marks[0].isalpha() else "loop.index0" if marks[0] == "0" else "loop.index"
         yield f"Options:\n{_loop(options[0], f'{{{{ {mark} }}}}.')}"
     elif marks and options:

@@ -23,7 +23,7 @@ from promptab.scaffold.files import (
     require_room,
 )
 from promptab.scaffold.prompts import write_prompts
-from promptab.scaffold.reshaping import drop_unlabelled
+from promptab.scaffold.reshaping import drop_unlabelled, normalize_labels
 from promptab.scaffold.roles import Roles, guess_roles
 from promptab.scaffold.table import Table, read_table
 from promptab.scaffold.task import REPLY, TOOLS_FILE, Task, describe_task
@@ -45,6 +45,8 @@ def propose(
         # Class numbers are read as the names that the file gives them, once they are labels.
         table = read_table(dataset, messages, roles.labels)
         roles = guess_roles(table, messages, labels)
+    for column in roles.labels:
+        normalize_labels(table, column)
     drop_unlabelled(table, roles.inputs, roles.expectations)
     task = describe_task(table, roles)
 

@@ -1,18 +1,20 @@
 """Changes to a table whose rows cannot be cases as they are. Each is noted in the table."""
 
 import itertools
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from promptab.inputs.cases.fields import with_roles
 from promptab.inputs.cells import is_blank, parsed
-from promptab.scaffold.names import words_of
+from promptab.scaffold.answers import are_classes
+from promptab.scaffold.names import key_of, lists_right_answers, words_of
 from promptab.scaffold.table import Table, quoted, share_in, text_of
 from promptab.text import counted
 
 
 def holds_turns(table: Table, column: str) -> bool:
-    return _holds_lists_of(table, column, {"role"})
+    return table.holds_lists_of(column, {"role"})
 
 
 def is_chat(table: Table, column: str) -> bool:
@@ -34,7 +36,7 @@ def split_conversations(table: Table, labels: Sequence[str]) -> list[str]:
     If the file has `labels` as well, the turn is only cut off, and only if it gives them away.
     """
     for column in list(table.columns):
-        if _holds_lists_of(table, column, {"from", "value"}):
+        if table.holds_lists_of(column, {"from", "value"}):
             table.columns[column] = [with_roles(parsed(cell)) for cell in table.columns[column]]
             table.changes.append(f"the turns in {quoted(column)} have a role and content")
         if not holds_turns(table, column) or "history" in words_of(column):
@@ -80,6 +82,35 @@ def normalize_calls(table: Table, column: str) -> None:
     table.columns[column] = rows
 
 
+def normalize_labels(table: Table, column: str) -> None:
+    """Write several labels of a row, or its several right answers, as a list of texts."""
+    if not lists_right_answers(column):
+        _split_joined(table, column)
+        return
+    cells = list(map(parsed, table.columns[column]))
+    if key_of(column) == "answers" and table.holds_lists_of(column, {"text"}):
+        cells = [
+            [answer["text"] for answer in cell] if isinstance(cell, list) else None
+            for cell in cells
+        ]
+        table.columns[column] = cells
+        table.changes.append(f"{quoted(column)} holds the answers' texts alone")
+    # No right answer is no label, and the row is left out.
+    if [] in cells:
+        table.columns[column] = [None if cell == [] else cell for cell in cells]
+
+
+def _split_joined(table: Table, column: str) -> None:
+    # A comma is often part of one label, unless the column's name is a plural.
+    separator = r"\s*[;|,]\s*" if key_of(column).endswith("s") else r"\s*[;|]\s*"
+    rows = [list(filter(None, re.split(separator, text))) for text in table.texts(column)]
+    joined = {label for row in rows if row[1:] for label in row}
+    stands_alone = any(len(row) == 1 and row[0] in joined for row in rows)
+    if stands_alone and table.holds(column, str) and are_classes([*itertools.chain(*rows)]):
+        table.columns[column] = [row or None for row in rows]
+        table.changes.append(f"the labels in {quoted(column)} are split into lists")
+
+
 def drop_unlabelled(table: Table, inputs: Sequence[str], expectations: Sequence[str]) -> None:
     """Leave out the rows that ask something and expect nothing, since they cannot be scored."""
 
@@ -92,12 +123,6 @@ def drop_unlabelled(table: Table, inputs: Sequence[str], expectations: Sequence[
         table.changes.append(f"it leaves out {counted(kept.count(False), 'row')} with no label")
         for name, cells in table.columns.items():
             table.columns[name] = list(itertools.compress(cells, kept))
-
-
-def _holds_lists_of(table: Table, column: str, keys: set[str]) -> bool:
-    items = [item for value in table.values(column) for item in _listed(value)]
-    is_fit = all(isinstance(item, dict) and item.keys() >= keys for item in items)
-    return bool(items) and is_fit and table.holds(column, list)
 
 
 def _closing_turns(table: Table, column: str) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from promptab.scaffold.measures import (
     gives_away,
     is_prose,
     is_row_number,
+    is_whole_example,
     mean_length,
     share_in_columns,
 )
@@ -86,6 +87,7 @@ def guess_roles(table: Table, messages: Sequence[str], labels: Sequence[str]) ->
     if not messages:
         inputs = [c for c in inputs if not gives_away(table, c, roles.labels)]
         inputs += _further_inputs(table, [c for c in free if c not in expected], expected, inputs)
+        inputs = [c for c in inputs if not is_whole_example(table, c, inputs, roles.labels)]
     roles.inputs = _in_file_order(table, inputs)
     if not (roles.inputs or _has_other_inputs(table)):
         raise cannot_tell(table, "is the message")
@@ -108,8 +110,8 @@ def _first_inputs(table: Table, columns: list[str], has_label: bool) -> list[str
 
 def _last_resort(table: Table, free: list[str], inputs: list[str]) -> list[str]:
     """A column that is usually no label, in a file that has no other: a summary, or tags."""
-    if len(inputs) == 2 and names.key_of(inputs[1]) == "summary":
-        return inputs[1:]
+    if summaries := [c for c in inputs[1:] if names.key_of(c) == "summary"]:
+        return summaries[:1]
     return [column for column in table.columns if squash(column) == "tags" and not free]
 
 
@@ -227,11 +229,14 @@ def _further_inputs(
     if not labels:
         return []
     earlier = [c for c in columns if _in_file_order(table, [labels[0], c])[0] == c]
+    marks = table.texts(labels[0])
+    if letters_of(marks) or all(mark.isdigit() and len(mark) == 1 for mark in marks if mark):
+        options = [c for c in earlier if names.is_option_name(c) or not table.has_header]
+        # Beside the label, `answer1` may be the same label from someone else.
+        options = [c for c in options if table.texts(c) != marks]
+        if len(options) > 1:
+            return options
     earlier = [c for c in earlier if not names.sounds_like_answer(c)]
-    if letters_of(table.texts(labels[0])) or all(map(str.isdigit, table.texts(labels[0]))):
-        lettered = [c for c in earlier if len(squash(c)) == 1 or not table.has_header]
-        if len(lettered) > 1:
-            return lettered
     has_message = _has_other_inputs(table) or any(
         names.is_message_name(c) or is_prose(table, c) for c in known
     )

@@ -24,6 +24,8 @@ from promptab.scaffold import names
 from promptab.text import excerpt, fold, storable
 
 _ROWS_SAMPLED = 200
+# The lists in which SQuAD's own files nest their cases, each with a key of its items.
+_SQUAD_LEVELS = {"paragraphs": "qas", "qas": "question"}
 _GRIDS = {".csv", ".tsv", ".xlsx"}
 _LIKE_A_VALUE = re.compile(r"[-\d.,]+|.*\s.*[.?!]|(?:\S+\s+){6}.*", re.DOTALL)
 
@@ -71,6 +73,11 @@ class Table:
         values = self.values(column)
         return bool(values) and all(isinstance(value, kind) for value in values)
 
+    def holds_lists_of(self, column: str, keys: set[str]) -> bool:
+        """Whether a column holds lists of objects that all have these keys."""
+        items = list(itertools.chain(*self.values(column))) if self.holds(column, list) else []
+        return bool(items) and all(isinstance(i, dict) and i.keys() >= keys for i in items)
+
     def as_json_lines(self) -> bytes:
         """The rows, in which a key that was split off is a column of its own."""
         kept = {name: cells for name, cells in self.columns.items() if name not in self.parts}
@@ -91,7 +98,9 @@ def share_in(values: Iterable[str], texts: Iterable[str]) -> float:
     """The share of the values that stand, as whole words, in the text of their row."""
     rows = itertools.islice(zip(values, texts, strict=False), _ROWS_SAMPLED)
     found = [
-        bool(re.search(rf"(?<!\w){re.escape(fold(value[:200]))}(?!\w)", fold(text)))
+        fold(value[:200]) in fold(text)
+        if len(value) > 200
+        else bool(re.search(rf"(?<!\w){re.escape(fold(value))}(?!\w)", fold(text)))
         for value, text in rows
         if value
     ]
@@ -143,7 +152,7 @@ def _read(path: Path, named: Mapping[str, str]) -> Table:
     references = FileReferences(Project(path.with_name(DEFAULT_CONFIG), Settings(), files))
     fields = [ours.removeprefix("Expected") for ours in named if ours != "UserMessage"]
     contract = Contract(object_of(dict.fromkeys(fields, SOME_TEXT)))
-    file = DatasetFile(files, path, Columns(contract, named, references), Problems())
+    file = DatasetFile(files, path, Columns(contract, named, references), Problems(), is_new=True)
     rows = []
     for place, row in read_rows(file):
         if not isinstance(row, dict):
@@ -155,7 +164,15 @@ def _read(path: Path, named: Mapping[str, str]) -> Table:
         raise InputError(f"{file.name}: holds no case. Add at least one.")
     has_header = path.suffix.lower() not in _GRIDS or not _are_positions(named)
     ours = Columns(Contract(object_of({"answer": SOME_TEXT})), {}, references)
-    return Table(path, _by_column(filled), ours, has_header, len(filled) < len(rows))
+    table = Table(path, _by_column(filled), ours, has_header, len(filled) < len(rows))
+    for column, key in _SQUAD_LEVELS.items():
+        if column in table.columns and table.holds_lists_of(column, {key}):
+            filled = [
+                row | inner for row in filled for inner in parsed(row.pop(column, None)) or []
+            ]
+            table.columns = _by_column(filled)
+            table.changes.append(f"each item of {quoted(column)} is a row")
+    return table
 
 
 def _by_column(rows: Iterable[dict[Any, Any]]) -> dict[str, list[Any]]:

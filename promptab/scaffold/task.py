@@ -11,6 +11,7 @@ from promptab.inputs.contract.contract import SOME_TEXT, object_of
 from promptab.records.case import Case, is_expectation
 from promptab.scaffold import names
 from promptab.scaffold.answers import LAST_NUMBER, Answer, guess_answer, schema_of
+from promptab.scaffold.measures import share_in_columns
 from promptab.scaffold.reshaping import is_chat
 from promptab.scaffold.roles import Roles
 from promptab.scaffold.table import Table
@@ -33,6 +34,8 @@ class Input:
     may_be_missing: bool = False
     is_list: bool = False
     is_option: bool = False
+    # A Jinja expression for the marks that a list of options comes with.
+    marks: str = ""
 
 
 @dataclass
@@ -96,7 +99,7 @@ def describe_task(table: Table, roles: Roles) -> Task:
     if roles.calls and not roles.tools:
         task.made_tools = _tools_for(table.values(roles.calls))
     options = [column for column in roles.inputs if _is_option(table, roles, column)]
-    _add_fields(task, table, roles, _most_options(table, options))
+    _add_fields(task, table, roles, options)
     _rename_lookalikes(task, table, roles)
     task.given = {
         squash(column)
@@ -135,16 +138,15 @@ def _map(task: Task, ours: str, column: str) -> None:
 def _is_option(table: Table, roles: Roles, column: str) -> bool:
     if column == roles.message:
         return False
-    key = names.key_of(column)
-    if key in names.OPTIONS:
+    if names.key_of(column) in names.OPTIONS:
         return table.holds(column, list) or _lists_texts(table, column)
-    return len(key) == 1 or not table.has_header or key[:-1] in ("option", "choice")
+    return names.is_option_name(column) or not table.has_header
 
 
-def _lists_texts(table: Table, column: str) -> bool:
+def _lists_texts(table: Table, column: str, key: str = "text") -> bool:
     """Whether options are kept as `{"text": [...], "label": [...]}`."""
     values = table.values(column)
-    return all(isinstance(v, dict) and isinstance(v.get("text"), list) for v in values)
+    return all(isinstance(v, dict) and isinstance(v.get(key), list) for v in values)
 
 
 def _most_options(table: Table, options: list[str]) -> int:
@@ -156,10 +158,17 @@ def _most_options(table: Table, options: list[str]) -> int:
     return max((len(value) for value in lists if isinstance(value, list)), default=0)
 
 
-def _add_fields(task: Task, table: Table, roles: Roles, options: int) -> None:
+def _add_fields(task: Task, table: Table, roles: Roles, options: list[str]) -> None:
     taken = {"toolcalls", REPLY}
+    offered = [
+        c for c in roles.inputs if names.key_of(c) in names.OPTIONS or names.is_option_name(c)
+    ]
     for number, column in enumerate(roles.labels, 1):
-        answer = guess_answer(table, column, options)
+        answer = guess_answer(table, column, _most_options(table, options))
+        # As classes, the right options of all cases would be listed in the prompt.
+        is_text = answer.kind in ("class", "phrase", "prose") and table.holds(column, str)
+        if is_text and offered and share_in_columns(table, column, offered) > 0.9:
+            answer = Answer("option", "the text of an option")
         words = names.words_of(column.rpartition(".")[2])
         is_named = words[:1] == ["expected"] and len(words) > 1
         name = "_".join(words[1:] if is_named else words)
@@ -253,6 +262,7 @@ def _add_inputs(task: Task, table: Table, roles: Roles, options: list[str]) -> N
                 may_be_missing=None in table.columns[column],
                 is_list=table.holds(column, list) or (is_option and has_texts),
                 is_option=is_option,
+                marks=f'{variable}["label"]' if _lists_texts(table, column, "label") else "",
             )
         )
 

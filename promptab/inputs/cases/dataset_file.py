@@ -22,6 +22,8 @@ class DatasetFile(NamedTuple):
     columns: Columns
     # For a fault after which the other rows can still be read.
     problems: Problems
+    # Read to start a project, before any setting says where its cases are.
+    is_new: bool = False
 
     @property
     def name(self) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 from promptab.inputs.cells import parsed
@@ -39,7 +38,9 @@ class NestedKeys:
         if not paths:
             return row
         # Copies, since YAML's aliases share their lists and objects among rows.
-        parents = {key: _copy(parsed(cell)) for key, cell in row.items() if self.is_parent(str(key))}
+        parents = {
+            key: _copy(parsed(cell)) for key, cell in row.items() if self.is_parent(str(key))
+        }
         found = {name: _find(parents, path) for name, path in paths.items()}
         found = {name: value for name, value in found.items() if value is not _ABSENT}
         expected = {name: _copy(value) for name, value in found.items() if name in self._expected}

@@ -46,6 +46,8 @@ def _sheet_of_cases(file: DatasetFile, sheets: list[Any]) -> Any:
     # How regular a sheet is does not say that it holds cases.
     scores = {sheet: int(header.score) for sheet, header in headers.items() if header.cells}
     found = [sheet for sheet, score in scores.items() if score == max(scores.values())]
+    if len(found) > 1 and file.is_new:
+        return max(found, key=lambda sheet: sum(1 for _ in _lines(sheet, file, {})))
     if len(found) > 1:
         titles = " and ".join(sheet.title for sheet in found)
         raise InputError(f"{file.name}: the sheets {titles} all hold cases. Keep one.")
