@@ -173,6 +173,15 @@ def test_a_change_to_the_champions_entry_is_held_to_its_record(project, crowned)
     assert project.run().code == 1
 
 
+def test_the_champion_does_not_slip_from_its_edited_entry_to_a_model_alike(project, crowned):
+    project.configure(Models={"main": {}, "spare": {}})
+    project.run()
+    known.promote(project, "--variant", "v1+main")
+    project.configure(Models={"main": {"ModelId": "small"}})
+    assert "ModelId was big and is now small" in refusal(project, "verify")
+    assert project.run().code == 1
+
+
 APP = """\
 import json
 from rules import CATEGORY
@@ -197,7 +206,7 @@ def test_a_function_from_the_settings_is_promoted_and_bound_to_its_code(project,
     assert "Version was 3 and is now 4" in refusal(project, "verify")
     project.configure(Models={"app": {"Function": "app.py:answer", "Version": "3"}})
     project.write("rules.py", "CATEGORY = 'other'")
-    assert "Code was" in refusal(project, "verify")
+    assert "the code of app.py:answer has changed" in refusal(project, "verify")
     done = project.run()
     assert (done.code, done.passed) == (1, {"v1+app": 0})
 
@@ -208,6 +217,18 @@ def test_a_function_with_no_version_is_asked_afresh(project):
     project.write("rules.py", "CATEGORY = 'bug'")
     project.configure(Llm={"BaseUrl": None, "Function": "app.py:answer"})
     assert [known.run(project, v1="Triage.").json["calls"]["sent"] for _ in range(2)] == [3, 3]
+
+
+@pytest.mark.parametrize(
+    ("rules", "said"),
+    [("def (", "(rules.py, line 1)"), ("CATEGORY = None", "not NoneType as it did for the case")],
+)
+def test_a_faulty_function_is_named_with_the_place(project, rules, said):
+    known.set_up(project, cases=3)
+    project.write("app.py", "import rules\ndef answer(messages): return rules.CATEGORY")
+    project.write("rules.py", rules)
+    project.configure(Llm={"BaseUrl": None, "Function": "app.py:answer"})
+    assert said in known.run(project, v1="Triage.").err
 
 
 def test_tool_calls_are_stored_and_come_back_from_the_cache(project, server):
@@ -249,6 +270,7 @@ def test_the_champions_request_is_the_body_that_its_server_received(project, ser
     champion.request(**given)["messages"][1]["content"] = "Changed by the caller"
     assert champion.messages(**given) == received["messages"]
     assert champion.messages(language="French", text="Hi")[0]["content"] == "Translate into French."
+    assert champion.messages(language="French", text=None, History=None)[-1]["content"] == ""
     for mistake, said in [({}, "text has no value"), ({"text": "", "formall": 1}, "mean formal")]:
         with pytest.raises(promptab.PromptabError, match=said):
             champion.request(language="French", **mistake)

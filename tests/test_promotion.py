@@ -214,7 +214,7 @@ def test_a_run_and_a_variant_can_be_named(project):
 
 CHANGES = {
     "prompts/v1.txt has changed": lambda p: p.write("prompts/v1.txt", "Other."),
-    "the prompt cannot be read": lambda p: (p.root / "prompts/v1.txt").unlink(),
+    "the prompt or its model cannot be read": lambda p: (p.root / "prompts/v1.txt").unlink(),
     "cases in cases.json have changed": lambda p: p.write("cases.json", cases("ABC")),
     "the cases cannot be read": lambda p: p.write("cases.json", "["),
     "the contract has changed": lambda p: p.configure(Contract={"TextField": "category"}),

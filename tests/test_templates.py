@@ -119,6 +119,11 @@ VALUES = {
         "a=One",
     ),
     "{% raw %}{{ x }}{% endraw %} {{ Team_Name }}": ({"team name": "Ops"}, "{{ x }} Ops"),
+    "{{ namespace }} {{ 'a' if dict else 'b' }}{% for i in range(2) %}.{% endfor %}": (
+        {"namespace": "web", "dict": ""},
+        "web b..",
+    ),
+    "{{ xs | map('upper') }} {{ o.keys() }}": ({"xs": ["a"], "o": {"b": 1}}, '["A"] ["b"]'),
 }
 
 
@@ -134,6 +139,12 @@ def test_cells_of_a_spreadsheet_keep_their_meaning_and_their_spelling(project, s
     rows = 'flag,v,n,xs,ExpectedAnswer\nFALSE,1.10,4,"[""a"", ""b""]",yes\n'
     use(project, "a.txt", template, rows, kind="csv")
     assert sent(project, server) == [[("user", "off 1.10 8 a+b")]]
+
+
+def test_a_cell_equals_its_number_and_its_text(project, server):
+    template = "{{ [n == 2, n == '2', n in ['1', '2'], n != '2', n == '3', flag == 'true'] }}"
+    use(project, "a.txt", template, "n,flag,ExpectedAnswer\n2,true,yes\n", kind="csv")
+    assert sent(project, server) == [[("user", "[true, true, true, false, false, true]")]]
 
 
 ENDLESS = "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}"
@@ -217,6 +228,12 @@ def test_a_text_does_not_change_its_role_from_case_to_case(project):
         ("a.txt", "---\nowner: me\ntop_k: 3\n---\nHi", "top_k: would not be sent"),
         ("a.txt", "---\nmodel: m\nconfig:\n  temperature: 1\n---\nHi", "another tool's settings"),
         ("a.txt", "---\ntools: [search]\n---\nHi", "tools: tool 1 should be an object"),
+        ("a.txt", "---\nmodel:\n  api: chat\n---\nHi", "model: another tool's settings"),
+        (
+            "a.yaml",
+            "- {role: assistant, tool_calls: [{name: book, arguments: {to: '{{ city }}'}}]}",
+            "turn 1 has {{ city }} in a tool call",
+        ),
     ],
 )
 def test_a_bad_prompt_file_is_named_with_its_remedy(project, name, prompt, said):
@@ -242,6 +259,11 @@ def test_every_file_that_does_not_run_is_named(project):
     for name, content in {"s.json": {"type": "object"}, "b.prompty": "x", "n.yaml": "a: b"}.items():
         project.write(f"prompts/{name}", content)
     assert project.run().json["skipped_files"] == ["b.prompty", "n.yaml", "s.json"]
+
+
+def test_a_folder_with_no_prompt_names_what_it_holds(project):
+    use(project, "a.yaml", "- system: Be brief.", {"UserMessage": "Hi"})
+    assert "no prompt file among a.yaml" in refusal(project)
 
 
 def named(name):

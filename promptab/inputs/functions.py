@@ -36,7 +36,8 @@ class UserFunction:
         try:
             function: object = getattr(self._code.load(self._path), self.name, None)
         except (Exception, SystemExit) as error:
-            raise InputError(f"{shown(self._path)}: failed to load ({error!r}). Fix it.") from error
+            cause = f"{type(error).__name__}: {error}".rstrip(": ")
+            raise InputError(f"{shown(self._path)}: failed to load ({cause}). Fix it.") from error
         if not callable(function):
             raise InputError(
                 f"{shown(self._path)}: has no function {self.name}. Correct {self._setting}."

@@ -105,7 +105,7 @@ class Application(Backend):
         if not (isinstance(text, str) or calls):
             raise InputError(
                 "The model function must return text, or an assistant's message as a dict, "
-                f"not {type(reply).__name__}."
+                f"not {type(reply).__name__} as it did for the case {request.case_id}."
             )
         latency_ms = (time.perf_counter() - began) * 1000
         return Answer(storable(str(text or "")), latency_ms=latency_ms, tool_calls=calls)

@@ -52,15 +52,15 @@ def tools_hash(variant: Variant, contract: Contract) -> str | None:
 def on_present_model(project: Project, evidence: Evidence) -> Variant | None:
     """Return the evaluated prompt on the model that now stands for its own, if any does.
 
-    That is one with the same settings, whatever its name, or else the one of the same name.
+    That is the entry of the same name, edited or not. Failing that, one with the same settings.
     """
     was, entries = evidence.prompt, project.settings.models
-    for name in [*([was.model] if was.model in entries else []), *entries, None]:
+    if was.model in entries:
+        return was
+    for name in [*entries, None]:
         if runs_as_recorded(project, was.on(name), evidence):
             return was.on(name)
-    if not entries:
-        return was.on(None)
-    return was if was.model in entries else None
+    return None if entries else was.on(None)
 
 
 def runs_as_recorded(project: Project, variant: Variant, evidence: Evidence) -> bool:
@@ -103,7 +103,10 @@ def setting_changes(
     for key in sorted(was.keys() | now.keys()):
         before, after = was.get(key, "not set"), now.get(key, "not set")
         if before != after and key.startswith((_JUDGE, _EMBEDDING)) == of_judge:
-            yield f"the model setting {key} was {before} and is now {after}"
+            if key.endswith("Code") and key in was and key in now:
+                yield f"the code of {now[key.replace('Code', 'Function')]} has changed"
+            else:
+                yield f"the model setting {key} was {before} and is now {after}"
 
 
 def asks_for_same_model(one: Setup, other: Setup) -> bool:

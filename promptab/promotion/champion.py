@@ -52,15 +52,16 @@ class Champion:
             raise InputError(f"{error.place}: {reason}{remedy}.") from None
 
     def _case(self, variables: dict[str, Any]) -> Case:
-        given = {squash(name): value for name, value in variables.items() if value is not None}
+        # None is an empty value, as a case's null is.
+        given: dict[str, Any] = {squash(k): "" if v is None else v for k, v in variables.items()}
         self._refuse_misspelled(variables, given)
         message = given.pop(MESSAGE, None) or given.pop(self._message_column, "")
         try:
-            turns = list(read_messages(given.pop("history", [])))
+            turns = list(read_messages(given.pop("history", None) or []))
             if isinstance(message, list):
                 turns += read_messages(message)
                 message = turns.pop()["content"] if turns[-1]["role"] == "user" else ""
-            tools = read_tools(given.pop("tools", []))
+            tools = read_tools(given.pop("tools", None) or [])
         except ValueError as error:
             raise InputError(f"The champion {self.id}: {error}.") from None
         sources = given.pop("sources") if isinstance(given.get("sources"), dict) else {}

@@ -54,7 +54,7 @@ def _changed_files(project: Project, was: Evidence) -> Iterator[str]:
         prompt = Variant.of(read_prompt(project, path), placed.prompt_id, placed.model)
         setup: dict[str, object] = {"settings": model_settings(project, prompt)}
     except InputError as error:
-        yield f"the prompt cannot be read: {error}"
+        yield f"the prompt or its model cannot be read: {error}"
         return
     if prompt.content != was.prompt.content:
         yield f"the prompt {shown(path)} has changed"

@@ -15,7 +15,7 @@ from promptab.inputs.prompts.rendering import Renderer
 from promptab.inputs.prompts.templates import has_jinja
 from promptab.inputs.prompts.text_file import read_text_file
 from promptab.records.prompt import Prompt
-from promptab.text import squash, storable
+from promptab.text import listing, squash, storable
 
 
 class Format(NamedTuple):
@@ -62,12 +62,16 @@ def is_prompt_file(project: Project, path: Path) -> bool:
     return found.is_prompt(project.files.read_bytes(path).decode("utf-8-sig", "replace"))
 
 
-def load_prompts(project: Project, paths: Sequence[Path]) -> dict[str, Prompt]:
+def load_prompts(
+    project: Project, paths: Sequence[Path], others: Sequence[Path]
+) -> dict[str, Prompt]:
     """By id. Raises every problem at once."""
     if not paths:
+        among = f" among {listing([path.name for path in others])}" if others else ""
         raise InputError(
-            f"{shown(project.prompt_directory)}: no prompt file. Add a .txt, .md or .yaml file, "
-            "or correct Experiment.PromptDirectory and PromptFiles."
+            f"{shown(project.prompt_directory)}: no prompt file{among}. Add a .txt or .md file, "
+            "or a .yaml file of messages with a role and content each, or correct "
+            "Experiment.PromptDirectory and PromptFiles."
         )
     problems, prompts = Problems(), {}
     by_stem: dict[str, Path] = {}

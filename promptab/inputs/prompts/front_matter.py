@@ -42,7 +42,7 @@ def read_front_matter(data: dict[Any, Any], place: str) -> dict[str, Any]:
     for key, value in ((str(key), value) for key, value in data.items()):
         if squash(key) in _PARAMETERS:
             problems.append(f"{place}, {key}: would not be sent. Move it under extra_body.")
-        elif squash(key) in _GROUPS:
+        elif squash(key) in _GROUPS or (squash(key) == "model" and isinstance(value, dict)):
             problems.append(
                 f"{place}, {key}: another tool's settings, which would not be sent. Write each as "
                 "a key of its own, such as temperature, or under extra_body."

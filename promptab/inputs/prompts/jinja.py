@@ -4,14 +4,15 @@ import json
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, MappingView, Sized
 from contextlib import suppress
 from functools import cache, lru_cache, wraps
 from typing import Any
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, Undefined, UndefinedError, meta, nodes
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.sandbox import ImmutableSandboxedEnvironment, safe_range
+from jinja2.utils import Cycler, Joiner, Namespace
 from jinja2.visitor import NodeTransformer
 
 from promptab.inputs.prompts.templates import (
@@ -30,6 +31,14 @@ LARGEST_POWER_IN_BITS = 10_000
 AS_WRITTEN = "To send such braces as they are, put `variables: []` in the front matter"
 # Filters that take a width or a count.
 _GROWING = {"center", "indent", "batch", "slice", "round", "tojson"}
+_FUNCTIONS = {
+    "range": safe_range,
+    "dict": dict,
+    "namespace": Namespace,
+    "cycler": Cycler,
+    "joiner": Joiner,
+}
+_EQUALITIES = {"eq", "ne", "in", "notin"}
 _rendering = threading.local()
 
 
@@ -62,6 +71,15 @@ class _Sandbox(ImmutableSandboxedEnvironment):
 class _Guarding(NodeTransformer):
     """Passes each loop's items, and each joined text, through a filter that bounds them."""
 
+    def visit_Compare(self, node: nodes.Compare) -> nodes.Node:  # noqa: N802
+        """A cell of 2 is read as a number, and `level == "2"` would else be false in silence."""
+        with suppress(nodes.Impossible):
+            other = node.ops[0].expr.as_const()
+            others = other if isinstance(other, list | tuple) else [other]
+            if node.ops[0].op in _EQUALITIES and all(isinstance(each, str) for each in others):
+                node.expr = _filtered(node.expr, "_as_written")
+        return self.generic_visit(node)
+
     def visit_For(self, node: nodes.For) -> nodes.Node:  # noqa: N802 (Jinja's name)
         node.iter = _filtered(node.iter, "_items")
         return self.generic_visit(node)
@@ -79,7 +97,10 @@ def compile_jinja(text: str) -> Template:
         tree = sandbox.parse(text)
         for other in tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
             raise TemplateSyntaxError("a prompt cannot use other files", other.lineno)
-        free = meta.find_undeclared_variables(tree)
+        # Unless it is called, a name such as `namespace` or `range` is a variable like any other.
+        called = {getattr(call.node, "name", None) for call in tree.find_all(nodes.Call)}
+        functions = {name: function for name, function in _FUNCTIONS.items() if name in called}
+        free = meta.find_undeclared_variables(tree) - functions.keys()
         lines = {node.name: node.lineno for node in reversed([*tree.find_all(nodes.Name)])}
         compiled = sandbox.from_string(_Guarding().visit(tree).set_environment(sandbox))
     except (TemplateSyntaxError, RecursionError, SyntaxError) as error:
@@ -92,7 +113,7 @@ def compile_jinja(text: str) -> Template:
         _rendering.deadline = time.thread_time() + MAX_SECONDS
         given = {name: for_template(values[key]) for name, key in squashed.items() if key in values}
         parts, size = [], 0
-        rendering = compiled.root_render_func(compiled.new_context(sandbox.globals | given, True))
+        rendering = compiled.root_render_func(compiled.new_context(functions | given, True))
         try:
             for part in rendering:
                 parts.append(part)
@@ -114,14 +135,15 @@ def compile_jinja(text: str) -> Template:
 @cache
 def _sandbox() -> _Sandbox:
     sandbox = _Sandbox(undefined=_Missing, keep_trailing_newline=True, finalize=_output)
-    # What these give differs each time, and a request must not.
-    del sandbox.filters["random"], sandbox.globals["lipsum"]
+    sandbox.globals.clear()
+    # What it gives differs each time, and a request must not.
+    del sandbox.filters["random"]
     # Jinja's own escapes for HTML, and sorts the keys.
     sandbox.filters["tojson"] = as_json
     join = sandbox.filters["join"]
     sandbox.filters["join"] = wraps(join)(lambda c, items, *a, **k: join(c, _list(items), *a, **k))
     sandbox.filters = {name: _guarded(name, function) for name, function in sandbox.filters.items()}
-    sandbox.filters |= {"_items": _items, "_printed": _output}
+    sandbox.filters |= {"_items": _items, "_printed": _output, "_as_written": _as_written}
     return sandbox
 
 
@@ -157,8 +179,13 @@ def _output(value: Any) -> str:
     if callable(value) and not isinstance(value, Undefined):
         # As for `order.items` where the order has no such key, which finds a method.
         raise TypeError("this is a method, and no value. For a key, write name['key']")
-    text = printed(value)
+    # What `map`, `reverse` or `keys()` give would print as Python's object, with its address.
+    text = printed(list(_items(value)) if isinstance(value, Iterator | MappingView) else value)
     return text if len(text) <= MAX_CHARACTERS else str(_bounded(text))
+
+
+def _as_written(value: Any) -> Any:
+    return printed(value) if isinstance(value, int | float) else value
 
 
 def _list(items: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 from promptab.errors import InputError
 from promptab.inputs.messages import read_messages
 from promptab.inputs.prompts.front_matter import NEAR_MISS, read_front_matter
+from promptab.inputs.prompts.templates import PLACEHOLDER
 from promptab.records.case import Message
 from promptab.text import nearest, squash, storable
 
@@ -40,8 +41,16 @@ def read_message_file(parse: Parse, source: str, place: str) -> dict[str, Any]:
         messages = read_messages(data.pop(key))
     except ValueError as error:
         raise InputError(f"{place}: {error}.") from None
+    front = read_front_matter(data, place)
+    for number, message in enumerate(messages, 1):
+        calls = json.dumps(message.get("tool_calls"), ensure_ascii=False)
+        if front["variables"] is None and (found := PLACEHOLDER.search(calls)):
+            raise InputError(
+                f"{place}: turn {number} has {found[0]} in a tool call, but only a content is "
+                "filled. Write the value itself, or list the names to fill under `variables`."
+            )
     fields = {"messages": messages, "text": _as_one_text(messages), "document": source}
-    return read_front_matter(data, place) | fields | {"starts": _starts(source, key)}
+    return front | fields | {"starts": _starts(source, key)}
 
 
 def _as_one_text(messages: Sequence[Message]) -> str:

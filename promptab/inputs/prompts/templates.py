@@ -9,7 +9,7 @@ from promptab.text import squash
 
 MAX_CHARACTERS = 8_000_000
 TOO_LONG = f"renders more than {MAX_CHARACTERS:,} characters. Make it shorter"
-_PLACEHOLDER = re.compile(r"\{\{( *\w[^{}\n]*)\}\}")
+PLACEHOLDER = re.compile(r"\{\{( *\w[^{}\n]*)\}\}")
 _JINJA = re.compile(r"\{[{%#]")
 
 
@@ -49,7 +49,7 @@ def compile_template(text: str, variables: Sequence[str] | None) -> Template | N
 
         return compile_jinja(text)
     declared, names = set(map(squash, variables or ())), {}
-    for found in _PLACEHOLDER.finditer(text) if declared else ():
+    for found in PLACEHOLDER.finditer(text) if declared else ():
         if (name := squash(found[1])) in declared and name not in names:
             names[name] = Name(found[1].strip(), text.count("\n", 0, found.start()) + 1)
 
@@ -57,7 +57,7 @@ def compile_template(text: str, variables: Sequence[str] | None) -> Template | N
         if missing := next((names[name] for name in names if name not in values), None):
             raise MissingValue(*missing)
         texts = {name: printed(for_template(values[name])) for name in names}
-        filled = _PLACEHOLDER.sub(lambda found: texts.get(squash(found[1]), found[0]), text)
+        filled = PLACEHOLDER.sub(lambda found: texts.get(squash(found[1]), found[0]), text)
         if len(filled) > MAX_CHARACTERS:
             raise TemplateError(TOO_LONG, 1)
         return filled
