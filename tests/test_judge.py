@@ -201,3 +201,10 @@ def test_an_edit_for_the_judge_is_an_edit_of_the_case(project, judge, column):
     assert project.cli("promote").code == 0
     use_cases(project, [case | {column: "Anything"}])
     assert project.run().json["since_promotion"]["dropped_cases"] == {"A": "edited"}
+
+
+def test_a_reply_that_offers_both_verdicts_is_none(project, judge):
+    use_cases(project, [CAPITAL | {"Criteria": "Is it right?"}])
+    judge.script = lambda body: '{"verdict": "yes" or "no"}'
+    done = project.run()
+    assert done.code == 3 and "no verdict" in done.err

@@ -16,6 +16,8 @@ RULE = [
     ("sue", "\u26a0\ufe0fSue us.", True, True),
     ("tre", "être", False, False),
     ("मत", "कीमत", False, False),
+    ("full refund", "You get a full **refund**.", True, True),
+    ("23", "It is 2**3.", False, False),
     ("mg", "Take 500mg.", True, True),
     (".net", "ASP.NET", True, True),
     ("15", "150, 3.15, 15,000, 115, .15, P15, 15.5", False, False),

@@ -109,7 +109,7 @@ CREDITS = {
     "items in prose": (
         None,
         {"As": "set"},
-        [("a; b; c", "a, b, and c.", 1), ("a", r'["\ud800"]', 0)],
+        [("a; b; c", "a, b, and c.", 1), ("a; b", "[b, a]", 1), ("a", r'["\ud800"]', 0)],
     ),
     "numbers in plain text": (
         None,
@@ -225,6 +225,12 @@ def test_a_rule_reaches_through_an_array_and_the_note_names_the_leaf(project, se
     assert near["passed"] and near["credit_answer"] == pytest.approx(11 / 12)
     assert off["notes"] == "answer[0].price: expected 3, got 4 (credit 0.75)"
     assert none["notes"].startswith('answer: missing {"name": "green tea"')
+
+
+def test_reports_name_the_leaf_and_show_a_nested_label_as_json(project, server):
+    run(project, server, array(LINE), {}, [([line("tea", 2)], [line("tea", 3)])])
+    assert "such as 000 (answer[0].price: expected 2, got 3" in project.cli("report").out
+    assert '[{"name": "tea", "price": "2"}]' in project.cli("report", "--case", "000").out
 
 
 def test_min_lets_partial_credit_pass_and_accuracy_is_the_mean_credit(project, server):

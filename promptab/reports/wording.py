@@ -1,7 +1,9 @@
 """The sentences and figures that every format shares."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from promptab.decision.summary import (
@@ -154,7 +156,11 @@ def lost_slices(comparison: Comparison, summary: Summary) -> list[tuple[Slice, S
 def reason_sentence(standing: Standing, found: Reason) -> str:
     # A note opens with its reason, or with the field or rubric that the reason names.
     subject, colon, particulars = found.note.partition(": ")
-    example = f" ({excerpt(particulars, 70)})" if colon and subject in found.reason else ""
+    if colon and subject in found.reason:
+        example = f" ({excerpt(particulars, 70)})"
+    else:
+        is_leaf = found.reason == "wrong " + re.split(r"[.\[]", subject)[0]
+        example = f" ({excerpt(found.note, 90)})" if is_leaf else ""
     cases = counted(found.count, "case")
     return f"{standing.id}: {found.reason} in {cases}, such as {found.case_id}{example}"
 
@@ -185,7 +191,7 @@ def earlier_turns(case: Mapping[str, Any]) -> list[str]:
 
 def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str]]:
     """What a stored case expects, and whatever else it holds besides its messages."""
-    pairs = [(f"expected {name}", case[f"expected_{name}"]) for name in summary.fields]
+    pairs = [(f"expected {name}", _readable(case[f"expected_{name}"])) for name in summary.fields]
     pairs += [(name, "; ".join(case[name])) for name in ("must_contain", "forbidden", "tags")]
     pairs.append(("critical", "yes" if case["critical"] else ""))
     for name, detail in json.loads(case["details"]).items():
@@ -202,6 +208,20 @@ def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str
         elif name != "history":
             pairs.append((name, "; ".join(detail)))
     return [(titled(name), value) for name, value in pairs if value]
+
+
+def _readable(label: str | None) -> str:
+    """A stored label quotes each list or object within it. Show those as plain JSON."""
+    return value_text(_unquoted(label)) if label and re.search(r'"[\[{]', label) else label or ""
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("[", "{")):
+        with suppress(ValueError, RecursionError):
+            return _unquoted(json.loads(value))
+    if isinstance(value, dict):
+        return {key: _unquoted(item) for key, item in value.items()}
+    return list(map(_unquoted, value)) if isinstance(value, list) else value
 
 
 def titled(name: str) -> str:

@@ -42,7 +42,8 @@ _ON_REFERENCE = """\
 The record's "reference" is a right answer, which the assistant did not see. Grade only "answer".
 """
 _BEGUN_VERDICT = re.compile(
-    r'(?is)(?:```\w*\s*)?\{\s*"verdict"\s*:\s*"(yes|no)"(?:\s*,\s*"reason"\s*:\s*"(.*))?'
+    r'(?is)(?:```\w*\s*)?\{\s*"verdict"\s*:\s*"(yes|no)"(?=\s*(?:[,}`]|"reason"|$))'
+    r'(?:\s*,\s*"reason"\s*:\s*"(.*))?'
 )
 
 

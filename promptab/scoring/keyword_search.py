@@ -20,6 +20,7 @@ _WITHOUT_SPACES = re.compile(
 )
 _NUMBER_BEGAN_EARLIER = re.compile(r"(?<=\d)|(?<=\d[.,])|(?<=(?<![^\s$€£(-])\.)")
 _NUMBER_GOES_ON = re.compile(r"[.,]?\d")
+_BOLD = re.compile(r"(?<!\w)\*\*|\*\*(?!\w)")
 
 Span = tuple[int, int]
 
@@ -36,7 +37,7 @@ def found_in(
     text: str, keywords: Sequence[str], case_id: str, *, forbidden: bool = False
 ) -> list[str]:
     """Return the keywords that the text holds. Raises InputError if a pattern takes too long."""
-    folded, found = fold(text), []
+    folded, found = _searched(text), []
     for written in keywords:
         keyword = _read(written, forbidden)
         if keyword.pattern:
@@ -49,7 +50,7 @@ def found_in(
 
 def may_hold(text: str, keywords: Sequence[str]) -> bool:
     """Whether any part of the text, taken alone, could hold one of these forbidden keywords."""
-    folded = fold(text)
+    folded = _searched(text)
     for written in keywords:
         keyword = _read(written, True)
         if keyword.pattern or keyword.folded in folded:
@@ -80,6 +81,11 @@ def pattern_spans(text: str, pattern: str) -> Iterator[Span]:
     with suppress(ValueError, TimeoutError, MemoryError):
         for found in compile_pattern(pattern).finditer(text, timeout=BASE_SECONDS):
             yield found.span()
+
+
+def _searched(text: str) -> str:
+    """Return the folded text, and again without bold type, which may cover part of a phrase."""
+    return fold(f"{text}{BETWEEN_TEXTS}{_BOLD.sub('', text)}" if "**" in text else text)
 
 
 # A set has few keywords, each in many cases.

@@ -104,6 +104,8 @@ def split_items(text: str) -> list[Any]:
     if text.startswith("["):
         with suppress(ValueError):
             return list(as_value(as_nested(text)))
+        if text.find("]") == len(text) - 1:
+            text = text[1:-1]
     for separator in "\n", ";":
         if separator in text:
             items = text.split(separator)
