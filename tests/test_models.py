@@ -84,6 +84,16 @@ def test_a_key_and_headers_go_to_their_own_server_alone(project, server, second,
     assert TOKEN.encode() not in b"".join([*stored, done.out.encode(), done.err.encode()])
 
 
+def test_a_variables_key_reaches_its_entry_and_makes_no_other(project, server, second, monkeypatch):
+    project.workload(1, skills=[1])
+    project.configure(Models={"own": {}, "gpt-4.1": {"BaseUrl": second.url}})
+    monkeypatch.setenv("PROMPTAB_Models__GPT_4_1__ApiKey", KEY)
+    monkeypatch.setenv("PROMPTAB_Models__removed__ApiKey", TOKEN)
+    assert len(project.run().passed) == 2
+    assert second.heads and all(KEY in head for head in second.heads)
+    assert not any(KEY in head or TOKEN in head for head in server.heads)
+
+
 def test_an_entry_inherits_sampling_and_a_prompt_overrides_all_but_a_null(
     project, server, second, grid
 ):

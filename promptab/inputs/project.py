@@ -1,6 +1,7 @@
 """A project: one settings file, the environment laid over it, and the paths that follow."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from promptab.inputs.settings.sections import Keys, normalize, place_in, validat
 
 DEFAULT_CONFIG = "appsettings.json"
 ENVIRONMENT_PREFIX = "PROMPTAB_"
+_GIVEN = "the settings given"
 
 
 class Change(NamedTuple):
@@ -112,9 +114,18 @@ def build_settings(
     problems = Problems()
     data = normalize(dict(document), Settings, place_in(file), problems)
     origins: dict[Keys, str] = {}
-    for origin, layer in [*_environment(), ("the settings given", dict(overrides or {}))]:
-        normalized = normalize(layer, Settings, place_in(origin), problems)
-        origins |= dict.fromkeys(_merge(data, normalized), origin)
+    layers = {
+        origin: normalize(layer, Settings, place_in(origin), problems)
+        for origin, layer in [*_environment(), (_GIVEN, dict(overrides or {}))]
+    }
+    named = [*_entries(data), *_entries(layers[_GIVEN])]
+    named += [
+        n for layer in layers.values() for n, e in _entries(layer).items() if not _is_secret(e)
+    ]
+    for origin, layer in layers.items():
+        if origin != _GIVEN and _entries(layer):
+            layer["Models"] = _for_named_entries(_entries(layer), named)
+        origins |= dict.fromkeys(_merge(data, layer), origin)
 
     if live is not None:
         _merge(data, {"Experiment": {"UseMockClient": not live}})
@@ -136,9 +147,9 @@ def build_settings(
 
 def secrets_in_environment(model: Model) -> dict[str, Any]:
     """The key and headers that this process's variables give a model, by their names in Python."""
-    settings = build_settings({}, "the environment", live=True)
-    name = model.section.partition(".")[2].casefold()
-    own = [llm for key, llm in settings.models.items() if key.casefold() == name]
+    name = model.section.partition(".")[2]
+    settings = build_settings({"Models": {name: {}} if name else {}}, "the environment", live=True)
+    own = [settings.models[name]] if name else []
     sources = [*own, *([settings.llm] if model.shares_server else [])]
     return {
         "api_key": next((llm.api_key for llm in sources if llm.api_key), None),
@@ -155,6 +166,30 @@ def _environment() -> list[tuple[str, Any]]:
                 layer = {key: layer}
             layers.append((variable, layer))
     return layers
+
+
+def _entries(layer: dict[str, Any]) -> dict[str, Any]:
+    return models if isinstance(models := layer.get("Models"), dict) else {}
+
+
+def _is_secret(entry: object) -> bool:
+    return isinstance(entry, dict) and bool(entry) and entry.keys() <= {"ApiKey", "Headers"}
+
+
+def _for_named_entries(entries: dict[str, Any], named: list[str]) -> dict[str, Any]:
+    """Give a variable's values to the entry that it means. Its name can hold no dash or dot.
+
+    A key alone makes no entry: that would inherit the address of `Llm`, and send the key there.
+    """
+    kept = {}
+    for written, entry in entries.items():
+        same = [name for name in named if name.casefold() == written.casefold()]
+        alike = {
+            name for name in named if re.sub(r"\W", "_", name).casefold() == written.casefold()
+        }
+        if same or len(alike) == 1:
+            kept[written if same else alike.pop()] = entry
+    return kept
 
 
 def _merge(data: dict[str, Any], layer: dict[str, Any], keys: Keys = ()) -> list[Keys]:
