@@ -5,7 +5,6 @@ import re
 import urllib.request
 import zlib
 from collections.abc import Callable
-from contextlib import AsyncExitStack
 from functools import reduce
 from typing import cast
 
@@ -97,18 +96,21 @@ class Connection:
         stream, content = cast(httpx.AsyncByteStream, response.stream), bytearray()
         is_packed = response.headers.get("content-encoding") in ("gzip", "deflate")
         unpacker = zlib.decompressobj(_GZIP_OR_ZLIB) if is_packed else None
-        async with AsyncExitStack() as stack:
-            stack.push_async_callback(stream.aclose)
-            # A fault's traceback would keep the buffer.
-            stack.callback(content.clear)
+        is_large = False
+        try:
             async for chunk in stream:
-                was_small = len(content) <= MEGABYTE
                 content += unpacker.decompress(chunk) if unpacker else chunk
                 if len(content) > MAX_REPLY_BYTES:
                     raise Oversized(f"a reply of over {MAX_REPLY_BYTES // MEGABYTE} MB")
-                if was_small and len(content) > MEGABYTE:
-                    await stack.enter_async_context(self._large_replies)
+                if not is_large and len(content) > MEGABYTE:
+                    is_large = await self._large_replies.acquire()
             return content.decode(errors="replace")
+        finally:
+            # A fault's traceback would keep the buffer.
+            content.clear()
+            if is_large:
+                self._large_replies.release()
+            await stream.aclose()
 
     def _describe(self, error: Exception) -> str:
         said = re.sub(r" ssl:(<.*?>|\w+)|(?<=//)\S*@", "", str(error)) or type(error).__name__

@@ -1,6 +1,7 @@
 """The check of an answer's fields against their expected values."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from promptab.inputs.contract.contract import Contract
@@ -15,6 +16,8 @@ from promptab.scoring.extraction import NO_MATCH, Unmatched, extracted
 from promptab.scoring.matchers.comparison import Comparison, Match, unmatched
 from promptab.text import fold_label
 
+SHORT_TEXT = 200
+
 
 class FieldsCheck(Check):
     """Gives a result for each field that the case expects."""
@@ -22,6 +25,8 @@ class FieldsCheck(Check):
     def __init__(self, contract: Contract) -> None:
         self._comparisons = {name: Comparison(shape) for name, shape in contract.fields.items()}
         self._extracted_fields = contract.extracted_fields
+        # Many answers give the same label for the same expected one.
+        self._known_result = lru_cache(maxsize=8192)(self._result)
         if any(rule.kind == "meaning" for rule in contract.match.values()):
             self.asks = EMBEDDING
 
@@ -44,16 +49,24 @@ class FieldsCheck(Check):
             return [CheckResult("field", name) for name in case.expected]
         results = []
         for name, expected in case.expected.items():
-            comparison, given = self._comparisons[name], self._given(reading, name)
-            match = comparison.match(given, expected, replies)
-            answered = _answered(given, expected, case.labels[name], comparison.shape, match)
-            if match.differences:
-                results.append(_failure(name, match, answered))
-            elif match.credit == 1:
-                results.append(full_credit("field", name, answered))
+            given, label = self._given(reading, name), case.labels[name]
+            if type(given) is type(expected) is str and not replies and len(given) < SHORT_TEXT:
+                results.append(self._known_result(name, given, expected, label))
             else:
-                results.append(CheckResult("field", name, match.credit, True, answered=answered))
+                results.append(self._result(name, given, expected, label, replies))
         return results
+
+    def _result(
+        self, name: str, given: Any, expected: Any, label: str, replies: Replies = {}
+    ) -> CheckResult:
+        comparison = self._comparisons[name]
+        match = comparison.match(given, expected, replies)
+        answered = _answered(given, expected, label, comparison.shape, match)
+        if match.differences:
+            return _failure(name, match, answered)
+        if match.credit == 1:
+            return full_credit("field", name, answered)
+        return CheckResult("field", name, match.credit, True, answered=answered)
 
     def _given(self, reading: Reading, name: str) -> Any:
         override = reading.extract if name in self._extracted_fields else None

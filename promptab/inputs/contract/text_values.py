@@ -45,8 +45,8 @@ def unwrapped(text: str) -> str:
 
 def _within_marks(text: str) -> str:
     last, before = text[-1], text[-2]
-    # An ellipsis is no stop, and neither is the mark of a factorial.
-    if (last in ".\u3002" and before != ".") or (last in "!\uff01" and before.isalpha()):
+    # An ellipsis is no stop, nor is the folder in `ls .`, nor the mark of a factorial.
+    if (last in ".\u3002" and before not in "./ ") or (last in "!\uff01" and before.isalpha()):
         return text[:-1]
     # A row of one mark, such as a price of $$$, wraps nothing.
     if (
