@@ -221,6 +221,14 @@ def test_a_function_from_the_settings_is_promoted_and_bound_to_its_code(project,
     assert (done.code, done.passed) == (1, {"v1+app": 0})
 
 
+def test_what_a_function_prints_stays_out_of_the_json(project):
+    known.set_up(project, cases=3)
+    project.write("app.py", "print('loading')\ndef answer(messages): return print('asked') or 'x'")
+    project.configure(Llm={"BaseUrl": None, "Function": "app.py:answer"})
+    done = known.run(project, v1="Triage.")
+    assert done.json["calls"]["sent"] == done.err.count("asked") == 3
+
+
 def test_a_function_with_no_version_is_asked_afresh(project):
     known.set_up(project, cases=3)
     project.write("app.py", APP.format(kind="def"))

@@ -135,10 +135,10 @@ def test_values_are_printed_as_the_case_has_them(project, server, template):
 
 
 def test_cells_of_a_spreadsheet_keep_their_meaning_and_their_spelling(project, server):
-    template = "{{ 'on' if flag else 'off' }} {{ v }} {{ n * 2 }} {{ xs | join('+') }}"
+    template = "{{ 'on' if flag else 'off' }} {{ v }} {{ n * 2 }} {{ xs | join('+') }} {{ xs[1] }}"
     rows = 'flag,v,n,xs,ExpectedAnswer\nFALSE,1.10,4,"[""a"", ""b""]",yes\n'
     use(project, "a.txt", template, rows, kind="csv")
-    assert sent(project, server) == [[("user", "off 1.10 8 a+b")]]
+    assert sent(project, server) == [[("user", "off 1.10 8 a+b b")]]
 
 
 def test_a_cell_equals_its_number_and_its_text(project, server):

@@ -1,6 +1,7 @@
 """Checking a project, and running it."""
 
 import sys
+from contextlib import redirect_stdout
 
 from promptab.cli.app import EVALUATE, Config, app, print_stderr, print_stdout
 
@@ -22,7 +23,8 @@ def check(*, config: Config = None, mock: bool = False, show: str | None = None)
     from promptab.pipeline.loading import load_experiment
     from promptab.text import counted, printable_json
 
-    experiment = load_experiment(open_project(config, live=False if mock else None))
+    with redirect_stdout(sys.stderr):
+        experiment = load_experiment(open_project(config, live=False if mock else None))
     if show is not None:
         import json
 
@@ -80,7 +82,8 @@ def run(
     if direct and dask:
         raise InputError("--dask runs through the flow. Leave out --direct.")
     project = open_project(config, live=False if mock else None)
-    with shown_progress() as progress:
+    # The user's own checks and functions may print.
+    with shown_progress() as progress, redirect_stdout(sys.stderr):
         options = Options(fresh=fresh, offline=offline, race=race, progress=progress)
         if direct:
             from promptab.pipeline.stages import run_direct

@@ -1,7 +1,7 @@
 """The check of an answer's fields against their expected values."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from promptab.inputs.contract.contract import Contract
@@ -26,7 +26,7 @@ class FieldsCheck(Check):
         self._comparisons = {name: Comparison(shape) for name, shape in contract.fields.items()}
         self._extracted_fields = contract.extracted_fields
         # Many answers give the same label for the same expected one.
-        self._known_result = lru_cache(maxsize=8192)(self._result)
+        self._known_result = lru_cache(maxsize=8192)(partial(self._result, replies={}))
         if any(rule.kind == "meaning" for rule in contract.match.values()):
             self.asks = EMBEDDING
 
@@ -57,7 +57,7 @@ class FieldsCheck(Check):
         return results
 
     def _result(
-        self, name: str, given: Any, expected: Any, label: str, replies: Replies = {}
+        self, name: str, given: Any, expected: Any, label: str, replies: Replies
     ) -> CheckResult:
         comparison = self._comparisons[name]
         match = comparison.match(given, expected, replies)

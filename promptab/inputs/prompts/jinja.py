@@ -58,6 +58,10 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         _require_modest([getattr(function, "__self__", None), *args], kwargs)
         return _bounded(super().call(context, function, *args, **kwargs))
 
+    def getitem(self, holder: Any, key: Any) -> Any:
+        is_list = isinstance(holder, str) and holder.startswith("[") and isinstance(key, int)
+        return super().getitem(_list(holder) if is_list else holder, key)
+
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         sizes = [len(side) if isinstance(side, Sized) else side for side in (left, right)]
         if all(isinstance(size, int) for size in sizes):
