@@ -84,6 +84,18 @@ def test_a_file_inside_is_used_in_place_and_nothing_is_overwritten(project):
     assert "prompts/plain.txt: already there" in again.err
 
 
+def test_a_bare_init_adds_no_variant_to_a_project(project):
+    start(project, INTENTS)
+    assert "the example was left out" in project.cli("init").out
+    assert set(project.run("--mock").passed) == {"plain", "guided"}
+
+
+def test_check_does_not_miss_the_letters_of_options(project):
+    rows = [{"question": f"{n}?", "choices": ["x", "y"], "answer": "AB"[n % 2]} for n in range(6)]
+    start(project, rows)
+    assert "No prompt mentions" not in project.cli("check").out
+
+
 KINDS = {
     "several inputs": (
         [

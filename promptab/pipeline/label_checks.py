@@ -79,7 +79,9 @@ def _unmentioned(prompts: str, cases: list[Case], field: str, shape: Shape) -> l
         value = case.expected[field]
         for part in value if isinstance(value, list) else [value]:
             choices = [c for c in _choices(part) if item.labels or isinstance(c, str)]
-            if texts := tuple(label_of(choice, item) for choice in choices if choice is not None):
+            texts = tuple(label_of(choice, item) for choice in choices if choice is not None)
+            # An option's letter comes with each case's options.
+            if texts and not re.fullmatch("[A-J]", texts[0]):
                 cases_by_label.setdefault(texts, []).append(case)
     if not item.labels:
         # Free values, such as a name or an amount, are not a prompt's to list.

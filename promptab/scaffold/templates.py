@@ -3,8 +3,16 @@
 from pathlib import Path
 
 from promptab.errors import InputError
+from promptab.inputs.files import WorkTree
 from promptab.inputs.project import DEFAULT_CONFIG
-from promptab.scaffold.files import EXAMPLE, NewProject, common_files, packaged, require_room
+from promptab.scaffold.files import (
+    EXAMPLE,
+    NewProject,
+    common_files,
+    is_taken,
+    packaged,
+    require_room,
+)
 from promptab.text import excerpt, squash
 
 DEFAULT = "triage"
@@ -21,6 +29,7 @@ _LOW_FLOOR = (
     "The mock only matches words, so Gate.MinPassRate is set low enough for it.\n"
     "Raise it in appsettings.json once Llm names your model server."
 )
+_NO_EXAMPLE = "This folder holds a project already, so the example was left out."
 _OTHERS = ["*.json", "*.yaml", "prompts/*"]
 
 
@@ -28,7 +37,7 @@ def from_template(folder: Path, wanted: str) -> NewProject:
     """Return the template's project for `folder`. Writes nothing."""
     name = _find(wanted)
     if name == DEFAULT:
-        return NewProject(packaged(*_TRIAGE) | common_files(), [])
+        return _triage(folder)
     own = packaged(*_OTHERS, folder=EXAMPLE / "examples" / name)
     # In the repository, an example shares the files at the top. Here that is its own folder.
     config = Path(DEFAULT_CONFIG)
@@ -37,6 +46,15 @@ def from_template(folder: Path, wanted: str) -> NewProject:
     require_room(folder, {config: own[config]})
     has_low_floor = b"MinPassRate" in own[config]
     return NewProject(own | rubrics | common_files(), [_LOW_FLOOR] if has_low_floor else [])
+
+
+def _triage(folder: Path) -> NewProject:
+    own, prompts = packaged(*_TRIAGE), WorkTree().names(folder / "prompts")
+    is_another = prompts and not any(Path("prompts", name) in own for name in prompts)
+    # Among another project's prompts, the example's would run as its variants.
+    if is_another and is_taken(folder / DEFAULT_CONFIG):
+        return NewProject(packaged("rubrics/*.yaml") | common_files(), [_NO_EXAMPLE])
+    return NewProject(own | common_files(), [])
 
 
 def _find(wanted: str) -> str:
