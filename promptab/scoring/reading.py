@@ -29,11 +29,11 @@ NO_TEXT = (EMPTY, ONLY_REASONING)
 _ENDINGS = {"blocked": REFUSED, "reasoning_only": ONLY_REASONING, "malformed": MALFORMED}
 
 _REASONING_ENDS = re.compile(
-    r"</(?:think|thinking|reasoning)>|\[/THINK\]|<channel\|>"
+    r"</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<channel\|>"
     r"|<\|channel\|>final\b[^{\n]{0,60}?<\|message\|>|assistantfinal"
 )
 _REASONING_BEGINS = re.compile(
-    r"\s*(<(think|thinking|reasoning)>|\[THINK\]|(<\|start\|>\w+)?<\|channel\|>analysis"
+    r"\s*(<(think|thinking|thought|reasoning)>|\[THINK\]|(<\|start\|>\w+)?<\|channel\|>analysis"
     r"|<\|channel>thought)"
 )
 _END_OR_OBJECT = re.compile(rf'({_REASONING_ENDS.pattern})|\{{\s*"')

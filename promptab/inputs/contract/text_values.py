@@ -16,7 +16,7 @@ _WRAPPED = re.compile(
     r"\\(?:boxed|text|textbf|mathrm|mathbf)\{((?:[^{}]++|\{(?:[^{}]++|\{[^{}]*+\})*+\})*+)\}"
     r"|\\\((.*)\\\)|\\\[(.*)\\\]"
     # Around a number or several values, brackets have a meaning.
-    r"|\(([^\W\d][\w -]*)\)|\[([^\W\d][\w -]*)\]",
+    r"|\(([^\W\d][\w -]*)\)|\[([^\W\d][\w -]*)\]|([A-Za-z])\)",
     re.DOTALL,
 )
 _PYTHON_NAME = re.compile(r"__[a-z]+__")
