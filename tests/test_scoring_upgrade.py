@@ -87,10 +87,24 @@ def test_the_champion_still_verifies_passes_the_gate_and_is_renewed(project, upg
     assert project.cli("verify").code == project.run().code == project.cli("verify").code == 0
     report = project.cli("report").out
     assert "did not run as it was promoted" not in report
-    assert "renews its evidence" in report
     assert project.cli("promote").code == 0
     entry = project.read("appsettings.champion.json")["history"][-1]
     assert (entry["basis"], entry["scoring_version"]) == ("renewed", 2)
+
+
+def test_new_rules_do_not_excuse_a_model_that_got_worse_unannounced(project, server, upgraded):
+    server.script = lambda _: "No."
+    done = project.run("--fresh")
+    assert done.code == project.cli("promote").code == 1
+    assert f"({CASES // 2} broken, 0 fixed)" in done.json["gate"]["reasons"][0]
+
+
+def test_without_its_run_the_champion_is_held_to_its_record_as_it_stands(project, upgraded):
+    shutil.rmtree(upgraded.folder)
+    done = project.run()
+    assert done.code == 1 and "another release scored" in done.json["gate"]["reasons"][0]
+    assert "in the clone that holds its run" in project.cli("report").out
+    assert "in the clone that holds its run" in project.cli("promote").err
 
 
 def test_a_judged_rubric_keeps_its_result_unless_it_needs_a_new_verdict():

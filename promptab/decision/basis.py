@@ -18,7 +18,7 @@ def challenger_basis(
     # A variant that fails the gate against the champion is not excused by the record.
     if since and since.compares_with_record and not (in_run and in_run.verdict == "worse"):
         found = next((c for c in since.comparisons if c.variant == variant), None)
-        if since.scoring_changes:
+        if since.scoring_changes or since.has_other_rules:
             return "forced", found
     if found is None:
         return "forced", None

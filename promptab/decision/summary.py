@@ -120,6 +120,8 @@ class SincePromotion(Record):
     scoring_changes: list[str]
     # With no such change, it is shown worse than its recorded outcomes all the same.
     has_dropped: bool
+    # Another release scored the record, and its run is not there to be scored again.
+    has_other_rules: bool = False
     cases_changed: bool
     # Of the cases that the champion was judged on.
     dropped_cases: dict[str, Fate]
@@ -137,7 +139,8 @@ class SincePromotion(Record):
         why = "; ".join(self.model_changes) or (
             "it does worse under the same settings, so the model may have changed unannounced"
         )
-        also = "; ".join(self.scoring_changes)
+        rules = "another release scored its record, and its run is not here to be scored again"
+        also = "; ".join([*self.scoring_changes, *[rules] * self.has_other_rules])
         return f"The champion did not run as it was promoted: {why}." + (
             f" The scoring differs too, which may move the outcomes: {also}." if also else ""
         )

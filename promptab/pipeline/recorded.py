@@ -51,6 +51,7 @@ def since_promotion(
         model_changes=changes,
         scoring_changes=scoring,
         has_dropped=has_dropped,
+        has_other_rules=champion.scoring_version != evidence.scoring_version,
         cases_changed=summary.dataset_hash != champion.dataset_hash,
         dropped_cases=judged.dropped,
         comparisons=comparisons,

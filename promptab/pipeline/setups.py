@@ -89,8 +89,6 @@ def scoring_changes(was: Evidence, now: Evidence) -> list[str]:
     changes += _embedding_changes(was.setup, now.setup)
     if was.contract_hash != now.contract_hash:
         changes.append("the contract has changed")
-    if was.scoring_version != now.scoring_version:
-        changes.append("another release of promptab scored it, under other rules")
     if was.check_modules is not None and now.check_modules is not None:
         paths = {path for path, _ in was.check_modules.items() ^ now.check_modules.items()}
         changes += [f"{path}, which a check imports, has changed" for path in sorted(paths)]

@@ -22,6 +22,7 @@ from promptab.pipeline.summarize import summarize
 from promptab.records.request import Target
 from promptab.store.champion import read_champions
 from promptab.store.nights import pinned_nights
+from promptab.store.rescoring import rescored_champion
 from promptab.store.runs import Run, new_run_id, save_run
 
 
@@ -94,9 +95,11 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
 
 def rank(evaluation: Evaluation) -> Summary:
     """Summarize it against the project's champion and, for a nightly, its baseline nights."""
-    project = evaluation.experiment.project
+    experiment, project = evaluation.experiment, evaluation.experiment.project
+    if champion := read_champions(project.files, project.config).champion:
+        champion = rescored_champion(project, champion, experiment.contract, experiment.dataset)
     nights = pinned_nights(project) if evaluation.trigger == "nightly" else {}
-    return summarize(evaluation, read_champions(project.files, project.config).champion, nights)
+    return summarize(evaluation, champion, nights)
 
 
 def store(evaluation: Evaluation, summary: Summary) -> Run:

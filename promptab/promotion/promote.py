@@ -26,6 +26,7 @@ from promptab.promotion.record import author, locked_record, now, prompt_path
 from promptab.promotion.verify import changes_since
 from promptab.records.variant import Variant
 from promptab.store.champion import Evidence, Promotion, write_champions
+from promptab.store.rescoring import rescored_champion
 from promptab.store.runs import Run
 from promptab.text import counted, listing, suggestion
 
@@ -123,6 +124,7 @@ def _justified(
     ground, objections = _Ground("first", None, {}), []
     dropped: dict[str, Fate] = {}
     if champion:
+        champion = rescored_champion(project, champion, contract, dataset)
         judged = judged_cases(champion, contract, dataset)
         since = since_promotion(champion, run.summary, outcomes, judged)
         ground, dropped = _ground(run, evidence, outcomes, champion, since), judged.dropped
@@ -192,6 +194,8 @@ def _not_shown_better(name: str, found: Comparison | None, since: SincePromotion
     why = f"{since.explanation} " if since.compares_with_record else ""
     if since.compares_with_record and since.scoring_changes:
         return f"{why}Make one change at a time, {_FORCE}"
+    if since.compares_with_record and since.has_other_rules:
+        return f"{why}Renew the champion in the clone that holds its run, {_FORCE}"
     if found is None:
         return f"{why}No case is left to compare. Make one change at a time, {_FORCE}"
     is_recorded = found in since.comparisons

@@ -42,7 +42,10 @@ def _step_to_promote(summary: Summary, winner: str) -> str:
     is_held = since is not None and since.compares_with_record
     if winner == summary.champion and not is_held:
         is_outdated = since and (
-            since.scoring_changes or since.cases_changed or summary.champion_file != winner
+            since.scoring_changes
+            or since.has_other_rules
+            or since.cases_changed
+            or summary.champion_file != winner
         )
         if is_outdated:
             return f"The champion still leads. {_promoting(summary, winner, 'renews its evidence')}"
@@ -63,6 +66,8 @@ def _step_to_promote(summary: Summary, winner: str) -> str:
         remedy = "Make one change at a time"
     elif summary.champion_absence:
         remedy = "Restore what the champion needs to run, or fix the cases that the winner breaks"
+    elif since.has_other_rules:
+        remedy = "Renew the champion in the clone that holds its run"
     elif since.has_dropped:
         place = "behind the function" if _is_function(summary, since.ran_as) else "on the server"
         remedy = f"Find what changed {place}, and run again with --fresh"

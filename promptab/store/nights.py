@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Literal
 
 from promptab.decision.drift import Night
-from promptab.decision.outcomes import Outcomes, outcomes_of
+from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Record, Summary
 from promptab.errors import InputError, StorageError
 from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import Contract, load_contract
 from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project
-from promptab.records.answer import Answer
 from promptab.records.case import Dataset
-from promptab.scoring.version import SCORING_VERSION, Rescorer
+from promptab.scoring.version import SCORING_VERSION
 from promptab.store.records import exclusive, read_record, state_folder, write_record
+from promptab.store.rescoring import rescored_outcomes
 from promptab.store.runs import Run, find_run
 from promptab.text import digest
 
@@ -71,22 +71,9 @@ def _read(project: Project) -> dict[str, Night]:
 
 
 def _rescored(night: Night, key: str, run: Run, contract: Contract, dataset: Dataset) -> Night:
-    """Score a night's stored answers again, on the cases that are unchanged."""
     name = next((v for v in run.summary.setups if night_key(run.summary, v) == key), None)
-    hashes, scorer, prompt = dataset.hashes, Rescorer(contract), name and run.summary.prompt(name)
-    unchanged = hashes.items() & run.case_hashes().items()
-    cases = {case.id: case for case in dataset.cases if (case.id, hashes[case.id]) in unchanged}
-    rows, unknown = [], set()
-    for row in run.rows("results"):
-        if prompt and row["variant_id"] == name and (case := cases.get(row["case_id"])):
-            answer = Answer(row["response"], row["ending"], tool_calls=row.get("tool_calls") or "")
-            reasons = scorer.reasons(answer, case, prompt, row["reasons"], row["structured"])
-            if reasons is None:
-                unknown.add(case.id)
-            rows.append((case.id, reasons or (), ()))
-    shares = night_shares(outcomes_of(row for row in rows if row[0] not in unknown), hashes)
-    if unknown and not shares:
-        raise InputError("Its answers would need new verdicts from the judge.")
+    outcomes = rescored_outcomes(run, name, contract, dataset) if name else {}
+    shares = night_shares(outcomes, dataset.hashes)
     return night.model_copy(update={"shares": shares, "scoring_version": SCORING_VERSION})
 
 
