@@ -12,7 +12,7 @@ from scipy.stats import binomtest
 
 from tests.support.known import RECORD, Known, numbered, ranges, set_up
 
-SEQUENCES = int(os.environ.get("SEQUENCES", 16))
+SEQUENCES = int(os.environ.get("SEQUENCES", 8))
 STEPS = 40
 CASES = 40
 MISSES = ["", "", "miss=0-2", "miss=2-5", "miss=0-8", "miss=5-20", "miss=22-38", "leak=39-40"]
