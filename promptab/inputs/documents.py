@@ -15,6 +15,8 @@ MAX_DEPTH = 64
 # Each value costs far more memory than its text, and most of all in YAML.
 MAX_JSON_VALUES = 15_000_000
 MAX_YAML_VALUES = 5_000_000
+# Under a recursive schema, a validator's report can double in size with each level.
+MOST_LEVELS_EXPLAINED = 8
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep. Flatten it."
 _UNQUOTED = re.compile(r"(?i)^(true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?(e[-+]?[0-9]+)?)$")
 MAX_PYTHON_CHARACTERS = 1_000_000
@@ -101,9 +103,9 @@ def python_as_json(text: str) -> str:
         return text
 
 
-def is_too_deep(value: object) -> bool:
+def is_too_deep(value: object, most_levels: int = MAX_DEPTH) -> bool:
     level: list[Any] = [[value]]
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(most_levels + 1):
         level = [
             child
             for parent in level

@@ -10,11 +10,10 @@ from pydantic_core import to_json
 
 from promptab.inputs.cases.expected_calls import choices_of, is_optional
 from promptab.inputs.contract.shapes import Shape
+from promptab.inputs.documents import MOST_LEVELS_EXPLAINED, is_too_deep
 from promptab.records.case import Tool
 from promptab.text import excerpt
 
-# Under a recursive schema, the validator's report can double in size with each level.
-MOST_LEVELS_EXPLAINED = 8
 _LEFT_OUT = object()
 
 
@@ -45,7 +44,7 @@ class ToolSchema:
     def misfits(self, arguments: dict[str, Any]) -> list[Misfit]:
         if self._validator.is_valid(arguments):
             return []
-        if _is_deeper(arguments, MOST_LEVELS_EXPLAINED):
+        if is_too_deep(arguments, MOST_LEVELS_EXPLAINED):
             return [Misfit("", (), f"nested over {MOST_LEVELS_EXPLAINED} levels deep")]
         return [
             Misfit(
@@ -103,10 +102,3 @@ def _side_by_side(parts: dict[Any, list[Any]]) -> list[dict[Any, Any]]:
         {key: item for key, some in parts.items() if (item := some[n % len(some)]) is not _LEFT_OUT}
         for n in range(max(map(len, parts.values()), default=1))
     ]
-
-
-def _is_deeper(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return False
-    items = value.values() if isinstance(value, dict) else value
-    return not levels or any(_is_deeper(item, levels - 1) for item in items)

@@ -11,7 +11,7 @@ import jsonschema_rs
 
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.contract.text_values import label_key
-from promptab.inputs.documents import MAX_DEPTH, is_too_deep, unique_keys
+from promptab.inputs.documents import MAX_DEPTH, MOST_LEVELS_EXPLAINED, is_too_deep, unique_keys
 from promptab.records.answer import Answer
 from promptab.scoring.extraction import Unmatched, extracted
 from promptab.text import excerpt, fold_label, storable
@@ -46,7 +46,6 @@ _DECLINES = re.compile(
 )
 # A try at a broken object can cost a pass over the text, so together they may read only this much.
 MOST_PASSES, SPARE_CHARACTERS = 2, 2_000_000
-MOST_LEVELS_EXPLAINED = 8
 
 
 class Fault(NamedTuple):
@@ -188,8 +187,7 @@ def _fit(value: Any, raw: str, contract: Contract) -> dict[str, Any]:
 
 
 def _first_fault(fields: dict[str, Any], contract: Contract) -> str:
-    # Under a recursive schema, the validator's report can double in size with each level.
-    if _depth(fields) > MOST_LEVELS_EXPLAINED:
+    if is_too_deep(fields, MOST_LEVELS_EXPLAINED):
         return f"nested over {MOST_LEVELS_EXPLAINED} levels deep, so the fault is not located"
     try:
         contract.validator.validate(fields)
@@ -197,12 +195,6 @@ def _first_fault(fields: dict[str, Any], contract: Contract) -> str:
         place = ".".join(map(str, fault.instance_path))
         return excerpt(f"{place} {fault.message}", 160)
     return ""
-
-
-def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
-        return 0
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _storable(value: Any) -> Any:
