@@ -9,6 +9,7 @@ from pydantic import Field, field_validator, model_validator
 from promptab.errors import InputError
 from promptab.inputs.cells import as_nested
 from promptab.inputs.contract.questions import question_templates
+from promptab.inputs.contract.text_values import BULLET
 from promptab.inputs.documents import parse_yaml
 from promptab.inputs.files import shown
 from promptab.inputs.patterns import compile_pattern
@@ -28,7 +29,6 @@ CheckName = Literal[
 ]
 ADD_A_JUDGE = "the settings name none. Add a Judge section with the keys of Llm"
 _JSON_LIST = re.compile(r"""\[\s*["'\]{]""")
-_BULLET = re.compile(r"^\s*([-*\u2022]|\d+[.)])\s+")
 
 
 class Criterion(Section):
@@ -97,7 +97,7 @@ def own_criteria(case: Case) -> list[Criterion]:
         if not (written := as_nested(written)):
             raise ValueError("is an empty list. Leave the cell blank")
     elif isinstance(written, str):
-        written = [_BULLET.sub("", line) for line in written.splitlines() if line.strip()]
+        written = [BULLET.sub("", line) for line in written.splitlines() if line.strip()]
     if not isinstance(written, list) or not all(isinstance(q, str) and q.strip() for q in written):
         raise ValueError('should be a question, or a list like ["Is it polite?", "Is it short?"]')
     return [_asking(question) for question in dict.fromkeys(q.strip() for q in written)]

@@ -30,7 +30,7 @@ _NUMBER = re.compile(
 _GROUPING = re.compile(r"[,\s'\u2019]")
 _LATEX_COMMA = re.compile(r"\{,\}|,\\!|\\,(?=\d)")
 _LONGEST_NUMBER = 500
-_BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d+[.)])\s+")
+BULLET = re.compile(r"^\s*(?:[-*\u2022]|\d+[.)])\s+")
 
 
 def unwrapped(text: str) -> str:
@@ -112,4 +112,4 @@ def split_items(text: str) -> list[Any]:
             break
     else:
         items = re.split(", (?:and )?" if ", " in text else ",", text)
-    return [_BULLET.sub("", item).strip() for item in items if item.strip()]
+    return [BULLET.sub("", item).strip() for item in items if item.strip()]
