@@ -9,6 +9,7 @@ from promptab.errors import InputError
 from promptab.inputs.files import shown
 from promptab.inputs.modules import ProjectCode
 from promptab.inputs.project import Project
+from promptab.inputs.settings.models import Model
 from promptab.text import digest
 
 
@@ -45,8 +46,7 @@ class UserFunction:
         return function
 
 
-def model_function(project: Project, name: str | None) -> UserFunction | None:
-    model = project.models[name]
+def model_function(project: Project, model: Model) -> UserFunction | None:
     written = model.llm.function
     return UserFunction(project, written, f"{model.section}.Function") if written else None
 
@@ -55,5 +55,5 @@ def code_hashes(project: Project) -> dict[str, str]:
     """The hash of each file of the user's code that a run would execute."""
     checks = project.settings.contract.checks
     functions = [UserFunction(project, written, "Contract.Checks") for written in checks]
-    functions += filter(None, (model_function(project, name) for name in project.models))
+    functions += filter(None, (model_function(project, model) for model in project.models.values()))
     return {path: sha for function in functions for path, sha in function.hashes.items()}

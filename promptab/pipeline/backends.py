@@ -3,7 +3,7 @@
 from promptab.errors import InputError
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import shown
-from promptab.inputs.functions import UserFunction
+from promptab.inputs.functions import model_function
 from promptab.inputs.project import Project
 from promptab.inputs.settings.models import Model
 from promptab.model.backend import Backend
@@ -22,10 +22,8 @@ def backend_for(project: Project, model: Model, contract: Contract, options: Opt
         return options.backend
     if project.is_mock:
         return Mock(contract)
-    if llm.function:
-        return ProjectFunction(
-            UserFunction(project, llm.function, f"{model.section}.Function"), model
-        )
+    if function := model_function(project, model):
+        return ProjectFunction(function, model)
     if options.connect and not is_judge:
         return options.connect(model)
     from promptab.model.server import Server

@@ -6,7 +6,7 @@ from typing import Any
 from promptab.decision.summary import Setup
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.experiment import sampling_of
-from promptab.inputs.functions import UserFunction
+from promptab.inputs.functions import model_function
 from promptab.inputs.project import Project
 from promptab.inputs.settings.models import Model
 from promptab.inputs.settings.schema import Sampling
@@ -133,8 +133,8 @@ def _identity_changes(role: str, was: Setup, now: Setup) -> Iterator[str]:
 
 def _named(project: Project, model: Model, sampling: Sampling) -> dict[str, Any]:
     llm = model.llm
-    if not llm.function:
+    if not (function := model_function(project, model)):
         return {"Provider": llm.provider, **sampling.model_dump(by_alias=True, exclude_none=True)}
-    code = UserFunction(project, llm.function, f"{model.section}.Function").code_hash
+    code = function.code_hash
     version = {"Version": llm.version} if llm.version else {}
     return {"Provider": "function", "Function": llm.function, "Code": code, **version}
