@@ -96,9 +96,10 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
 def rank(evaluation: Evaluation) -> Summary:
     """Summarize it against the project's champion and, for a nightly, its baseline nights."""
     experiment, project = evaluation.experiment, evaluation.experiment.project
+    contract, dataset = experiment.contract, experiment.dataset
     if champion := read_champions(project.files, project.config).champion:
-        champion = rescored_champion(project, champion, experiment.contract, experiment.dataset)
-    nights = pinned_nights(project) if evaluation.trigger == "nightly" else {}
+        champion = rescored_champion(project, champion, contract, dataset)
+    nights = pinned_nights(project, contract, dataset) if evaluation.trigger == "nightly" else {}
     return summarize(evaluation, champion, nights)
 
 

@@ -9,8 +9,7 @@ from promptab.decision.drift import Night
 from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Record, Summary
 from promptab.errors import InputError, StorageError
-from promptab.inputs.cases.dataset import load_dataset
-from promptab.inputs.contract.contract import Contract, load_contract
+from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project
 from promptab.records.case import Dataset
@@ -41,14 +40,10 @@ def night_shares(outcomes: Outcomes, hashes: Mapping[str, str]) -> dict[str, flo
     return {f"{hashes[case]} {case}": outcome.share for case, outcome in outcomes.items()}
 
 
-def pinned_nights(project: Project) -> dict[str, Night]:
+def pinned_nights(project: Project, contract: Contract, dataset: Dataset) -> dict[str, Night]:
     """Return the baseline nights as today's rules score them, less any that cannot be scored."""
     stored = _read(project)
     nights = {key: n for key, n in stored.items() if n.scoring_version == SCORING_VERSION}
-    if len(nights) == len(stored):
-        return nights
-    contract = load_contract(project)
-    dataset = load_dataset(project, contract)
     for key, night in stored.items():
         if key not in nights:
             try:
