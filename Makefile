@@ -61,7 +61,7 @@ benchmarks: .venv/has-tools  ## Install the peers, and time promptab beside them
 
 .tools/smollm2.gguf: tests/servers/smollm_gguf.py
 .tools/minilm.gguf: tests/servers/minilm_gguf.py
-.tools/smollm2.gguf .tools/minilm.gguf: .tools/has-gguf
+.tools/smollm2.gguf .tools/minilm.gguf: .tools/has-gguf tests/servers/conversion.py
 	@HF_HUB_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_PROGRESS_BARS=1 \
-		.tools/gguf/bin/python $(filter %.py,$^) $@.part
+		.tools/gguf/bin/python $(filter %_gguf.py,$^) $@.part
 	@mv $@.part $@

@@ -2,34 +2,24 @@
 
 import json
 import sys
-from pathlib import Path
 
 import gguf
 import safetensors.numpy
-from huggingface_hub import hf_hub_download
+from conversion import Checkpoint
 
-REPO = "sentence-transformers/all-MiniLM-L6-v2"
-REVISION = "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
-
-
-def fetch(name: str) -> bytes:
-    return Path(hf_hub_download(REPO, name, revision=REVISION)).read_bytes()
+MODEL = Checkpoint(
+    "sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41"
+)
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
-    writer.add_name(REPO)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     writer.add_layer_norm_eps(config["layer_norm_eps"])
     writer.add_causal_attention(False)
     writer.add_pooling_type(gguf.PoolingType.MEAN)
 
 
 def add_tokenizer(writer: gguf.GGUFWriter, config: dict) -> None:
-    tokenizer = json.loads(fetch("tokenizer.json"))
+    tokenizer = json.loads(MODEL.fetch("tokenizer.json"))
     vocab, special = tokenizer["model"]["vocab"], {t["content"] for t in tokenizer["added_tokens"]}
     tokens = sorted(vocab, key=vocab.get)
     kinds = [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
@@ -47,17 +37,10 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict) -> None:
 
 def add_weights(writer: gguf.GGUFWriter, config: dict) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
-    for name, tensor in sorted(safetensors.numpy.load(fetch("model.safetensors")).items()):
+    for name, tensor in sorted(safetensors.numpy.load(MODEL.fetch("model.safetensors")).items()):
         if not name.startswith(("pooler.", "embeddings.position_ids")):
             writer.add_tensor(names.get_name(name, try_suffixes=(".weight", ".bias")), tensor)
 
 
 if __name__ == "__main__":
-    config = json.loads(fetch("config.json"))
-    writer = gguf.GGUFWriter(sys.argv[1], "bert")
-    for add in (add_shape, add_tokenizer, add_weights):
-        add(writer, config)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    MODEL.write_gguf(sys.argv[1], "bert", add_shape, add_tokenizer, add_weights)

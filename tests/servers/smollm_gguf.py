@@ -2,29 +2,19 @@
 
 import json
 import sys
-from pathlib import Path
 
 import gguf
 import numpy as np
 import safetensors
+from conversion import Checkpoint
 from gguf import GGMLQuantizationType as Quantization
-from huggingface_hub import hf_hub_download
 
-REPO = "HuggingFaceTB/SmolLM2-135M-Instruct"
-REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
-
-
-def fetch(name: str) -> bytes:
-    return Path(hf_hub_download(REPO, name, revision=REVISION)).read_bytes()
+MODEL = Checkpoint(
+    "HuggingFaceTB/SmolLM2-135M-Instruct", "12fd25f77366fa6b3b4b768ec3050bf629380bac"
+)
 
 
 def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
-    writer.add_name(REPO)
-    writer.add_context_length(config["max_position_embeddings"])
-    writer.add_embedding_length(config["hidden_size"])
-    writer.add_block_count(config["num_hidden_layers"])
-    writer.add_feed_forward_length(config["intermediate_size"])
-    writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
     writer.add_rope_freq_base(config["rope_theta"])
@@ -32,7 +22,7 @@ def add_shape(writer: gguf.GGUFWriter, config: dict) -> None:
 
 
 def add_tokenizer(writer: gguf.GGUFWriter, config: dict) -> None:
-    tokenizer = json.loads(fetch("tokenizer.json"))
+    tokenizer = json.loads(MODEL.fetch("tokenizer.json"))
     vocab, special = tokenizer["model"]["vocab"], {t["content"] for t in tokenizer["added_tokens"]}
     tokens = sorted(vocab, key=vocab.get)
     kinds = [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
@@ -45,7 +35,7 @@ def add_tokenizer(writer: gguf.GGUFWriter, config: dict) -> None:
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads(fetch("tokenizer_config.json"))["chat_template"])
+    writer.add_chat_template(json.loads(MODEL.fetch("tokenizer_config.json"))["chat_template"])
 
 
 def add_weights(writer: gguf.GGUFWriter, config: dict) -> None:
@@ -55,7 +45,7 @@ def add_weights(writer: gguf.GGUFWriter, config: dict) -> None:
         "k_proj": config["num_key_value_heads"],
     }
     # Sorting makes the file the same each time, and puts the output norm last for weights.py.
-    for name, tensor in sorted(safetensors.deserialize(fetch("model.safetensors"))):
+    for name, tensor in sorted(safetensors.deserialize(MODEL.fetch("model.safetensors"))):
         bfloat16 = np.frombuffer(tensor["data"], np.uint16).reshape(tensor["shape"])
         weights = (bfloat16.astype(np.uint32) << 16).view(np.float32)
         if heads := rotary_heads.get(name.split(".")[-2]):
@@ -68,11 +58,4 @@ def add_weights(writer: gguf.GGUFWriter, config: dict) -> None:
 
 
 if __name__ == "__main__":
-    config = json.loads(fetch("config.json"))
-    writer = gguf.GGUFWriter(sys.argv[1], "llama")
-    for add in (add_shape, add_tokenizer, add_weights):
-        add(writer, config)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    MODEL.write_gguf(sys.argv[1], "llama", add_shape, add_tokenizer, add_weights)
