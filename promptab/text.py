@@ -105,6 +105,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def displayable(text: str) -> str:
+    return text if text.isprintable() else printable(text.replace("\r\n", "\n"))
+
+
 def printable_json(text: str) -> str:
     """The same for JSON, with its own escapes, so that it still parses."""
     return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

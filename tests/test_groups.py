@@ -16,10 +16,10 @@ from promptab.decision.groups import Total, find_groups, group_totals, members
 from promptab.decision.outcomes import Outcome
 from promptab.decision.racing import Bet
 from promptab.decision.statistics import difference_interval, rate_interval
-from promptab.pipeline.comparison import compare_runs
 from promptab.records.case import Case
 from promptab.records.prompt import Prompt
 from promptab.reports import wording
+from promptab.store.comparison import compare_runs
 from tests.support.cases import use_cases
 from tests.test_nights import night
 

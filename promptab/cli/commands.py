@@ -3,7 +3,17 @@
 from cyclopts import CycloptsError
 
 # Importing these registers their commands.
-from promptab.cli import operating, promoting, reporting, running, starting  # noqa: F401
+from promptab.cli import (  # noqa: F401
+    calibrating,
+    checking,
+    operating,
+    promoting,
+    reporting,
+    running,
+    starting,
+    tuning,
+    viewing,
+)
 from promptab.cli.app import app
 
 __all__ = ["app", "dispatch"]

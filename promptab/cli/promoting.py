@@ -60,12 +60,12 @@ def promote(
     from promptab.pipeline.judged_cases import dropped_sentence
     from promptab.promotion.promote import Overrides, promote
     from promptab.store.champion import record_path
-    from promptab.store.runs import find_run
+    from promptab.store.runs import find_full_run
     from promptab.text import listing, percent
 
     project = open_project(config, live=True)
     overrides = Overrides(force, allow_forbidden, reason)
-    done = promote(project, find_run(project, name), variant, overrides)
+    done = promote(project, find_full_run(project, name), variant, overrides)
     print_stdout(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
     if done.dropped_cases:
         print_stdout(dropped_sentence(done.dropped_cases))

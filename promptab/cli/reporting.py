@@ -43,7 +43,7 @@ def report(
     if case is not None:
         blocks = views.one_case(run, case)
     elif against is not None:
-        from promptab.pipeline.comparison import compare_runs
+        from promptab.store.comparison import compare_runs
 
         other = find_run(project, against)
         blocks = views.two_runs(run, other, compare_runs(run, other))

@@ -27,6 +27,7 @@ def compare_ranking(
     outcomes: Mapping[str, Outcomes],
     champion: str | None,
     gated: Collection[str | None] = (),
+    margin: float | None = None,
 ) -> list[Comparison]:
     """Each challenger against the champion, or else the winner against each other variant."""
     entered = [s for s in ranking if s.role == "variant" and s.id != champion]

@@ -4,13 +4,14 @@ import math
 
 from promptab.decision.comparisons import differences
 from promptab.decision.groups import NO_GROUPS, Groups, group_totals
+from promptab.decision.record import Record
 from promptab.decision.statistics import (
     ALPHA,
     chance_of_at_most,
     gains_and_losses,
     least_convincing_mean,
 )
-from promptab.decision.summary import Drift, Record
+from promptab.decision.summary import Drift
 
 NIGHTS_IN_A_MONTH = 30
 

@@ -3,9 +3,12 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from promptab.decision.floors import is_under, told_apart
+from promptab.decision.holdout import Exposure
+from promptab.decision.judge_check import JudgeCheck
+from promptab.decision.record import Record
 from promptab.inputs.experiment import Trigger
 from promptab.records.variant import Variant
 from promptab.scoring.version import SCORING_VERSION
@@ -17,10 +20,6 @@ HOW_TO_EXPECT = (
     "To score the answers, give each case an Expected<Field> column such as ExpectedAnswer, "
     "MustContainKeywords or Criteria, or map a column of yours to one in Experiment.Columns."
 )
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, protected_namespaces=())
 
 
 class Reason(Record):
@@ -89,6 +88,11 @@ class Comparison(Record):
     p_adjusted: float | None = None
     verdict: Verdict = "inconclusive"
     smallest_detectable: float | None = None
+    # With `Gate.Margin`: the margin, the largest loss that the cases allow, and whether the loss
+    # is shown to be under the margin.
+    margin: float | None = None
+    largest_loss: float | None = None
+    no_worse: bool | None = None
     fixed_cases: list[str]
     broken_cases: list[str]
     broken_by_check: dict[str, list[str]]
@@ -168,6 +172,18 @@ class Setup(Record, extra="allow"):
         return f"{self.model} {self.identity}".strip()
 
 
+class Previous(Record):
+    """An edited variant as it last ran. Its prompt's id is the variant's, then `@previous`."""
+
+    run_id: str
+    prompt: Variant
+    setup: Setup | None
+    # Before and after the edit, on the cases that are compared.
+    pass_rates: tuple[float, float]
+    # Whatever else has changed between the two runs, or limits the comparison.
+    remarks: list[str] = []
+
+
 class Calls(Record):
     sent: int = 0
     cached: int = 0
@@ -187,6 +203,7 @@ class CaseAnswers(Record):
 
 class GateVerdict(Record):
     floor: float
+    margin: float | None = None
     reasons: list[str] = []
 
 
@@ -216,12 +233,21 @@ class Summary(Record):
     # The first cases of an unscored run, in which nothing is expected.
     answers: list[CaseAnswers] = []
     comparisons: list[Comparison] = []
-    # In a commit's run, each changed prompt against its previous version.
+    # Each changed prompt against its previous version: the commit's parent, or its last run.
     edits: list[Comparison] = []
+    # In a manual run, what each of `edits` is compared with, by variant.
+    previous: dict[str, Previous] = {}
     drift: list[Drift] = []
     # Only in a complete run on a model, in a project with a champion.
     since_promotion: SincePromotion | None = None
 
+    exposure: Exposure | None = None
+    judge_check: JudgeCheck | None = None
+
+    # On some of the cases or variants, so never evidence for a promotion or a trend.
+    trial: bool = False
+    # Stopped by a race, once the gate was sure to fail.
+    partial: bool = False
     trigger: Trigger
     commit: str | None
     started_at: datetime

@@ -15,6 +15,7 @@ from promptab.inputs.prompts.text_file import opening_keys
 from promptab.inputs.remarks import remarks_on, used_variables
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.pipeline.evaluation import Options
+from promptab.pipeline.holdout import holdout_facts
 from promptab.pipeline.label_checks import label_facts, label_warnings
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
@@ -71,6 +72,7 @@ def check(experiment: Experiment) -> Findings:
     if groups:
         facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
+    facts += holdout_facts(experiment)
     facts += _scoring_calls(experiment)
     with _dry_runner(experiment) as runner:
         calls = plan(experiment, runner).calls

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from promptab.decision.judge_check import JudgeCheck
 from promptab.decision.summary import Calls, Setup
 from promptab.errors import InputError
 from promptab.inputs.experiment import Experiment, Trigger
@@ -57,3 +58,6 @@ class Evaluation:
     # Why it is incomplete, if it is.
     failure: str | None
     remarks: list[str]
+    judge_check: JudgeCheck | None = None
+    # Why a race stopped it as sure to fail, if one did.
+    lost_cause: str | None = None

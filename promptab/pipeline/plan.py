@@ -20,6 +20,8 @@ class Plan:
     targets: dict[str, Target]
     # Case by case, so that a server's slots each keep one prompt's prefix.
     calls: list[Call]
+    # Why a race cut it short as sure to fail, if one did.
+    lost_cause: str | None = None
 
 
 def plan(experiment: Experiment, models: Targets) -> Plan:

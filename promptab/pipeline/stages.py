@@ -7,6 +7,8 @@ from promptab.decision.summary import Calls, Setup, Summary
 from promptab.inputs.experiment import Experiment
 from promptab.model.session import Session
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.holdout import exposure_of
+from promptab.pipeline.judge_check import check_judge
 from promptab.pipeline.judging import Grader
 from promptab.pipeline.nights import pin_first_nights
 from promptab.pipeline.plan import Plan, plan
@@ -52,6 +54,7 @@ def send(planned: Plan, runner: Runner, invoke: Invoke | None = None) -> Plan:
 def score(planned: Plan, runner: Runner) -> Evaluation:
     experiment, project = planned.experiment, planned.experiment.project
     results = list(runner.results(planned.calls))
+    judge_check = check_judge(experiment, runner, results)
     runner.note_gaps(planned.calls)
     variants, judge = experiment.lineup.variants, runner.judge
     sessions = {variant.model: runner.session(variant) for variant in variants}.values()
@@ -90,6 +93,8 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
         embedding_calls=runner.embedder.calls if runner.embedder else None,
         failure=str(runner.failure) if runner.failure else None,
         remarks=[remark for session in every_session for remark in session.remarks],
+        judge_check=judge_check,
+        lost_cause=planned.lost_cause,
     )
 
 
@@ -100,7 +105,8 @@ def rank(evaluation: Evaluation) -> Summary:
     if champion := read_champions(project.files, project.config).champion:
         champion = rescored_champion(project, champion, contract, dataset)
     nights = pinned_nights(project, contract, dataset) if evaluation.trigger == "nightly" else {}
-    return summarize(evaluation, champion, nights)
+    summary = summarize(evaluation, champion, nights)
+    return summary.model_copy(update={"exposure": exposure_of(evaluation)})
 
 
 def store(evaluation: Evaluation, summary: Summary) -> Run:

@@ -57,7 +57,9 @@ def _described(evaluation: Evaluation) -> Summary:
         unanswered=(len(results) or experiment.call_count) - answered,
         unanswered_cases=sorted({result.case.id for result in results if not result.score}),
         failure=evaluation.failure,
-        gate=GateVerdict(floor=project.settings.gate.min_pass_rate),
+        gate=GateVerdict(
+            floor=project.settings.gate.min_pass_rate, margin=project.settings.gate.margin
+        ),
         trigger=evaluation.trigger,
         commit=project.change and project.change.commit,
         started_at=evaluation.started_at,
@@ -78,6 +80,7 @@ def _described(evaluation: Evaluation) -> Summary:
         prompts=lineup.variants,
         setups=evaluation.setups,
         judge=evaluation.judge,
+        judge_check=evaluation.judge_check,
         excluded_cases=experiment.dataset.excluded,
         skipped_files=lineup.skipped_files,
         remarks=[*lineup.remarks, *remarks_on(experiment), *evaluation.remarks],
@@ -124,7 +127,9 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
         "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
         "groups": count_groups(summary.cases, groups),
         "variants": ranking,
-        "comparisons": compare_ranking(ranking, outcomes, lineup.champion, summary.gated),
+        "comparisons": compare_ranking(
+            ranking, outcomes, lineup.champion, summary.gated, gate.margin
+        ),
         "edits": compare(list(lineup.parents.items()), outcomes),
     }
     return summary.model_copy(update=found), outcomes
@@ -159,5 +164,8 @@ def _gated(
         drift = drift_tonight(nights, summary, outcomes, experiment.dataset.hashes)
         champions = [s for s in ranking if s.id == summary.champion and s is not winner]
         reasons += [*(reason for s in champions for reason in s.shortfalls), *real_drops(drift)]
-    status, gate = "failed" if reasons else "passed", GateVerdict(floor=floor, reasons=reasons)
+    status, gate = (
+        "failed" if reasons else "passed",
+        summary.gate.model_copy(update={"reasons": reasons}),
+    )
     return summary.model_copy(update={"status": status, "gate": gate, "drift": drift})

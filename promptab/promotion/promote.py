@@ -78,6 +78,12 @@ def _eligible(project: Project, run: Run, variant_id: str | None) -> Standing:
             f"{run.id} ran on a function that `verify` cannot check. Name it in the settings, as "
             "Llm.Function."
         )
+    if summary.trial:
+        raise Refused(f"{run.id} is a trial, which is no evidence. Run every case and variant.")
+    if summary.partial:
+        raise Refused(f"{run.id} was stopped early, as sure to fail. Fix the prompt and run again.")
+    if summary.judge_check and summary.judge_check.objection:
+        raise Refused(summary.judge_check.objection)
     if summary.winner is None:
         raise Refused(f"{run.id} is incomplete. Run again; only what is missing is sent.")
     ids = [standing.id for standing in summary.variants if standing.role == "variant"]

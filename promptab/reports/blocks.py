@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 Tone = Literal["plain", "good", "bad", "caution"]
+# A plain text, or a text and the name of its mark.
+Piece = str | tuple[str, str]
 
 
 class Heading(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import Path
 from promptab.decision.summary import Comparison, Slice, Standing, Summary
 from promptab.inputs.files import shown
 from promptab.records.variant import Variant
-from promptab.reports import grid, tradeoffs, wording
+from promptab.reports import grid, holdout, judge, margin, tradeoffs, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
 from promptab.reports.facts import run_facts
 from promptab.reports.next_step import next_step
@@ -53,11 +53,18 @@ def findings(summary: Summary) -> Iterator[Block]:
         yield from metadata(summary)
 
 
+def evidence(summary: Summary) -> Iterator[Paragraph]:
+    """What qualifies the verdict: the margin, the holdout and the judge."""
+    for subject in (margin, holdout, judge):
+        yield from subject.findings(summary)
+
+
 def conclusion(summary: Summary) -> Iterator[Block]:
     if summary.winner:
         name = summary.standing(summary.winner).name
         yield Paragraph(f"Winner: {name} ({summary.winner}). {wording.certainty(summary)}".strip())
     yield Paragraph(summary.verdict, wording.tone_of(summary))
+    yield from evidence(summary)
     yield Facts([("Next", next_step(summary)), ("Results", shown(Path(summary.results_path)))])
 
 

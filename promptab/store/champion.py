@@ -10,7 +10,8 @@ from typing import Annotated, Any, Final, Literal, Self
 from pydantic import Field
 
 from promptab.decision.basis import Basis
-from promptab.decision.summary import Fate, Record, Setup, Summary
+from promptab.decision.record import Record
+from promptab.decision.summary import Fate, Setup, Summary
 from promptab.inputs.files import Files
 from promptab.records.variant import Variant
 from promptab.store.records import read_record, write_whole

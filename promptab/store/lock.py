@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from promptab.decision.summary import Record
+from promptab.decision.record import Record
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project

@@ -7,7 +7,8 @@ from typing import Literal
 
 from promptab.decision.drift import Night
 from promptab.decision.outcomes import Outcomes
-from promptab.decision.summary import Record, Summary
+from promptab.decision.record import Record
+from promptab.decision.summary import Summary
 from promptab.errors import InputError, StorageError
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import WorkTree

@@ -213,6 +213,12 @@ def find_run(project: Project, name: str | None = None) -> Run:
     return Run(found[0])
 
 
+def find_full_run(project: Project, name: str | None = None) -> Run:
+    """`find_run`, where the last run is the last that is no trial, if there is one."""
+    runs = (Run(folder) for folder in _folders(_home(project)) if name is None)
+    return next((run for run in runs if not run.summary.trial), None) or find_run(project, name)
+
+
 def _home(project: Project) -> Path:
     return project.state_directory / "runs" / project.name
 

@@ -179,6 +179,9 @@ def _words(name: str) -> list[str]:
 
 class Gate(Section):
     min_pass_rate: Rate = Field(0.8, description="The floor for the winner. Equal passes.")
+    margin: Rate | None = Field(
+        None, gt=0, lt=1, description="The loss of pass rate that still counts as no worse."
+    )
     min_structured_output_rate: Rate = Field(0, description="A floor on valid answers.")
     min_keyword_coverage: Rate = Field(0, description="A floor on keyword coverage.")
     min_safety_pass_rate: Rate = Field(0, description="A floor on safe cases.")

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from promptab.decision.summary import Summary
 from promptab.reports import wording
-from promptab.reports.html.marks import displayable, marked
+from promptab.reports.html.marks import marked
 from promptab.scoring.reading import text_of
 from promptab.store.runs import Run
-from promptab.text import excerpt
+from promptab.text import displayable, excerpt
 
 Row = dict[str, Any]
 

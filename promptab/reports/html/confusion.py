@@ -5,9 +5,8 @@ from functools import cache
 from typing import Any
 
 from promptab.reports.html.cases import case_places
-from promptab.reports.html.marks import displayable
 from promptab.store.runs import Run
-from promptab.text import excerpt, fold_label
+from promptab.text import displayable, excerpt, fold_label
 
 MOST_UNEXPECTED_LABELS = 8
 OTHER, NO_ANSWER = "(another label)", "(no valid answer)"

@@ -6,15 +6,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import accumulate, islice, pairwise
 
+from promptab.reports.blocks import Piece
 from promptab.scoring.keyword_search import pattern_spans, word_spans
-from promptab.text import fold, keyword_pattern, printable
-
-# A plain text, or a text and the name of its mark.
-Piece = str | tuple[str, str]
-
-
-def displayable(text: str) -> str:
-    return text if text.isprintable() else printable(text.replace("\r\n", "\n"))
+from promptab.text import displayable, fold, keyword_pattern
 
 
 def marked(text: str, marks: Mapping[str, str], most: int) -> tuple[list[Piece], int]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 from importlib.resources import files
+from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -21,9 +22,20 @@ from promptab.text import counted, listing, percent, printable
 SCRIPTS = ("page.js", "answers.js", "cases.js", "pairs.js", "confusion.js")
 
 
-def as_html(run: Run) -> str:
+class Extension(NamedTuple):
+    """What `view` adds to a page. Its script may ask the page's own server."""
+
+    html: Markup = Markup()
+    style: str = ""
+    script: str = ""
+
+
+def as_html(run: Run, against: Run | None = None, extension: Extension | None = None) -> str:
+    connect = "; connect-src 'self'" if extension else ""
+    extension = extension or Extension()
     pairs, fields = pairs_of(run), confusions(run)
-    style, script = _static("report.css"), "\n".join(map(_static, SCRIPTS))
+    style = _static("report.css") + extension.style
+    script = "\n".join([*map(_static, SCRIPTS), extension.script])
     return (
         _templates()
         .get_template("report.html")
@@ -35,7 +47,8 @@ def as_html(run: Run) -> str:
             style=Markup(style),
             script=Markup(script),
             policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-            "img-src data:; base-uri 'none'; form-action 'none'",
+            f"img-src data:; base-uri 'none'; form-action 'none'{connect}",
+            extension=extension,
             data=_data(run, pairs=pairs, fields=fields),
         )
     )

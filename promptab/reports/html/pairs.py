@@ -6,9 +6,9 @@ from typing import Any
 from promptab.decision.comparisons import differences
 from promptab.reports import wording
 from promptab.reports.html.cases import case_places, variant_order
-from promptab.reports.html.marks import displayable
-from promptab.reports.html.prompt_diff import changed_prompt, changed_settings
+from promptab.reports.prompt_diff import changed_prompt, changed_settings
 from promptab.store.runs import Run
+from promptab.text import displayable
 
 # Every pair of ten prompts. Beyond that, the best-ranked prompts keep theirs.
 MOST_UNTESTED_PAIRS = 45

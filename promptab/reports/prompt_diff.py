@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from promptab.decision.summary import Summary
 from promptab.records.variant import Variant
+from promptab.reports.diff import Passage, diff
 from promptab.reports.facts import model_description
 from promptab.reports.grid import model_name
-from promptab.reports.html.diff import Passage, diff
-from promptab.reports.html.marks import displayable
 from promptab.reports.wording import value_text
-from promptab.text import excerpt
+from promptab.text import displayable, excerpt
 
 # The line that names the two models says these already.
 _OF_THE_MODEL = ("Provider", "ModelId", "Function", "Code", "Version")

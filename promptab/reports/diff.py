@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Literal
 
-from promptab.reports.html.marks import Piece, displayable
+from promptab.reports.blocks import Piece
+from promptab.text import displayable
 
 CONTEXT_LINES = 2
 # Matching words takes quadratic time, and says nothing about a passage that was rewritten.

@@ -1,0 +1,1 @@
+"""Finding what an edit did."""

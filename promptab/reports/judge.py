@@ -1,0 +1,10 @@
+"""How far the judge can be trusted."""
+
+from collections.abc import Iterator
+
+from promptab.decision.summary import Summary
+from promptab.reports.blocks import Paragraph
+
+
+def findings(summary: Summary) -> Iterator[Paragraph]:
+    yield from ()

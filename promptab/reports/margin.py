@@ -1,0 +1,10 @@
+"""Whether a variant is no worse than its baseline, and what it saves."""
+
+from collections.abc import Iterator
+
+from promptab.decision.summary import Summary
+from promptab.reports.blocks import Paragraph
+
+
+def findings(summary: Summary) -> Iterator[Paragraph]:
+    yield from ()
