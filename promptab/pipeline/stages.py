@@ -6,6 +6,7 @@ from typing import Any
 from promptab.decision.summary import Calls, Setup, Summary
 from promptab.inputs.experiment import Experiment
 from promptab.model.session import Session
+from promptab.pipeline.edits import with_edits
 from promptab.pipeline.evaluation import Evaluation
 from promptab.pipeline.holdout import exposure_of
 from promptab.pipeline.judge_check import check_judge
@@ -110,8 +111,10 @@ def rank(evaluation: Evaluation) -> Summary:
 
 
 def store(evaluation: Evaluation, summary: Summary) -> Run:
+    """Store it, along with what each edit since the last run did."""
     experiment = evaluation.experiment
-    run = save_run(experiment.project, summary, evaluation.results, experiment.dataset)
+    summary, previous = with_edits(evaluation, summary)
+    run = save_run(experiment.project, summary, evaluation.results, experiment.dataset, previous)
     pin_first_nights(experiment.project, run)
     return run
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from promptab.decision.summary import Summary
+from promptab.decision.summary import Comparison, Setup, Summary
 from promptab.records.variant import Variant
 from promptab.reports.diff import Passage, diff
 from promptab.reports.facts import model_description
@@ -24,28 +24,54 @@ class Part(NamedTuple):
     text: str
 
 
-def changed_settings(summary: Summary, before: Variant, after: Variant) -> Iterator[str]:
+def baseline_of(
+    comparison: Comparison, summary: Summary, earlier: Summary | None = None
+) -> Variant:
+    """The prompt that a comparison starts from: in the run, before an edit, or in `earlier`."""
+    if earlier:
+        return earlier.prompt(comparison.baseline.removesuffix("@earlier"))
+    prompts = [*summary.prompts, *(previous.prompt for previous in summary.previous.values())]
+    return next(prompt for prompt in prompts if prompt.id == comparison.baseline)
+
+
+def changed_settings(
+    summary: Summary, before: Variant, after: Variant, earlier: Summary | None = None
+) -> Iterator[str]:
+    """`before` is of the run `earlier`, if one is given."""
     is_other_model = before.model != after.model
     if is_other_model:
         models = (
-            f"{model_name(v.model)} ({model_description(summary, v.model)})"
-            for v in (before, after)
+            f"{model_name(v.model)} ({model_description(run, v.model)})"
+            for run, v in [(earlier or summary, before), (summary, after)]
         )
         yield displayable("Model: " + "\n     → ".join(models))
-    if before.id in summary.setups and after.id in summary.setups:
-        old, new = summary.setups[before.id].settings, summary.setups[after.id].settings
+    if (first := _setup(earlier or summary, before)) and (second := _setup(summary, after)):
+        old, new = first.settings, second.settings
         for name in old | new:
             was, now = old.get(name, "not set"), new.get(name, "not set")
             if was != now and not (is_other_model and name in _OF_THE_MODEL):
                 yield displayable(f"{name}: {value_text(was)} → {value_text(now)}")
+    for name in ("extract", "variables"):
+        was, now = getattr(before, name), getattr(after, name)
+        # Without front matter, `variables` only tells whether the text is a template.
+        if was != now and (name == "extract" or before.text == after.text):
+            was, now = ("not set" if value is None else value_text(value) for value in (was, now))
+            yield displayable(f"{name}: {was} → {now}")
 
 
-def changed_prompt(summary: Summary, before: Variant, after: Variant) -> Iterator[Passage]:
+def changed_prompt(
+    summary: Summary, before: Variant, after: Variant, earlier: Summary | None = None
+) -> Iterator[Passage]:
     if before.messages or after.messages:
         yield from _changed_parts(_messages(before, after), _messages(after, before))
     else:
         yield from diff(before.text, after.text)
-    yield from _changed_parts(_tools(summary, before), _tools(summary, after))
+    yield from _changed_parts(_tools(earlier or summary, before), _tools(summary, after))
+
+
+def _setup(summary: Summary, variant: Variant) -> Setup | None:
+    before_edits = {previous.prompt.id: previous.setup for previous in summary.previous.values()}
+    return summary.setups.get(variant.id) or before_edits.get(variant.id)
 
 
 def _messages(prompt: Variant, other: Variant) -> list[Part]:
@@ -62,7 +88,7 @@ def _messages(prompt: Variant, other: Variant) -> list[Part]:
 
 def _tools(summary: Summary, variant: Variant) -> list[Part]:
     """The prompt's own tools, or else the contract's."""
-    setup = summary.setups.get(variant.id)
+    setup = _setup(summary, variant)
     tools = variant.tools or (setup and (setup.parameters or {}).get("tools")) or ()
     functions = [tool.get("function", tool) for tool in tools]
     return [

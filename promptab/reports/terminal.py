@@ -13,6 +13,7 @@ from rich.text import Text
 from promptab.decision.summary import Summary
 from promptab.reports import sections
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
+from promptab.store.runs import Run
 from promptab.text import printable
 
 # Where there is no screen, nothing is wrapped, so that a line can be searched for.
@@ -28,6 +29,10 @@ def run_blocks(summary: Summary) -> Iterator[Block]:
     yield from sections.findings(summary)
     yield Heading("Verdict")
     yield from sections.conclusion(summary)
+
+
+def brief_blocks(run: Run) -> Iterator[Block]:
+    return run_blocks(run.summary)
 
 
 def show(blocks: Iterable[Block], file: IO[str]) -> None:

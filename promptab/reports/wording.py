@@ -147,6 +147,8 @@ def comparison_details(comparison: Comparison, summary: Summary | None) -> Itera
 
 def lost_slices(comparison: Comparison, summary: Summary) -> list[tuple[Slice, Slice]]:
     """The slices in which a variant does worse than its baseline, most cases lost first."""
+    if comparison.baseline not in summary.setups:
+        return []
     before = {(s.by, s.value): s for s in summary.standing(comparison.baseline).slices}
     pairs = [(before[s.by, s.value], s) for s in summary.standing(comparison.variant).slices]
     losses = [(was, now) for was, now in pairs if now.pass_rate < was.pass_rate]
@@ -191,7 +193,9 @@ def earlier_turns(case: Mapping[str, Any]) -> list[str]:
 
 def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str]]:
     """What a stored case expects, and whatever else it holds besides its messages."""
-    pairs = [(f"expected {name}", _readable(case[f"expected_{name}"])) for name in summary.fields]
+    pairs = [
+        (f"expected {name}", readable_label(case[f"expected_{name}"])) for name in summary.fields
+    ]
     pairs += [(name, "; ".join(case[name])) for name in ("must_contain", "forbidden", "tags")]
     pairs.append(("critical", "yes" if case["critical"] else ""))
     for name, detail in json.loads(case["details"]).items():
@@ -210,7 +214,7 @@ def case_facts(case: Mapping[str, Any], summary: Summary) -> list[tuple[str, str
     return [(titled(name), value) for name, value in pairs if value]
 
 
-def _readable(label: str | None) -> str:
+def readable_label(label: str | None) -> str:
     """A stored label quotes each list or object within it. Show those as plain JSON."""
     return value_text(_unquoted(label)) if label and re.search(r'"[\[{]', label) else label or ""
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import secrets
 import shutil
 from collections import defaultdict
@@ -27,7 +28,9 @@ from promptab.text import listing
 if TYPE_CHECKING:
     import pandas
 
-Table = Literal["results", "summary", "cases"]
+Table = Literal["results", "summary", "cases", "previous"]
+# An empty file, by which a long row of trials is passed over without reading their summaries.
+_TRIAL = "trial"
 _IF_DAMAGED = "Restore it from a backup, or move that run's folder away"
 _GROUPED_BY = ("history", "variables", "sources", "tools", "other")
 _log_warning = logging.getLogger("promptab").warning
@@ -171,7 +174,13 @@ def new_run_id(started_at: datetime) -> str:
     return f"{started_at:%Y%m%d-%H%M%S}-{started_at.microsecond // 1000:03}{secrets.token_hex(2)}"
 
 
-def save_run(project: Project, summary: Summary, calls: Sequence[Result], dataset: Dataset) -> Run:
+def save_run(
+    project: Project,
+    summary: Summary,
+    calls: Sequence[Result],
+    dataset: Dataset,
+    previous: Sequence[dict[str, Any]] = (),
+) -> Run:
     from promptab.store.tables import write_tables
 
     run = Run(state_folder(project, "runs", project.name) / summary.run_id, summary)
@@ -181,7 +190,9 @@ def save_run(project: Project, summary: Summary, calls: Sequence[Result], datase
     draft = state_folder(project, "drafts", run.id)
     try:
         with storing(run.folder):
-            write_tables(draft, summary, calls, dataset)
+            write_tables(draft, summary, calls, dataset, previous)
+            if summary.trial:
+                (draft / _TRIAL).touch()
             movable = summary.model_copy(update={"results_path": "results.parquet"})
             write_record(movable, draft / "summary.json")
             write_checksums(draft)
@@ -196,9 +207,27 @@ def stored_runs(project: Project, warn: Callable[[str], object] = _log_warning) 
     return _readable(_folders(_home(project)), warn)
 
 
+def run_folders(project: Project) -> list[Path]:
+    """The folder of each stored run, newest first."""
+    return [*_folders(_home(project))]
+
+
+def recent_runs(
+    project: Project, most_full: int, most_trials: int, warn: Callable[[str], object]
+) -> Iterator[Run]:
+    """`stored_runs`, up to so many full runs, and so many of the trials among them."""
+    for folder in _folders(_home(project)):
+        is_trial = (folder / _TRIAL).exists()
+        most_full, most_trials = most_full - (not is_trial), most_trials - is_trial
+        if most_full < 0:
+            return
+        if not is_trial or most_trials >= 0:
+            yield from _readable([folder], warn)
+
+
 def find_run(project: Project, name: str | None = None) -> Run:
     """The last run, or the one whose id starts or ends with `name`."""
-    folders = _folders(_home(project))
+    folders = run_folders(project)
     if not folders:
         raise InputError(
             f"{shown(_home(project))}: no run is stored yet. Start with `promptab run`."
@@ -223,8 +252,10 @@ def _home(project: Project) -> Path:
     return project.state_directory / "runs" / project.name
 
 
-def _folders(home: Path) -> list[Path]:
-    return sorted(filter(Path.is_dir, home.glob("[0-9]*")), reverse=True)
+def _folders(home: Path) -> Iterator[Path]:
+    """Newest first. Only names are sorted, since a year's runs make many thousands."""
+    names = sorted(os.listdir(home), reverse=True) if home.is_dir() else []  # noqa: PTH208
+    return filter(Path.is_dir, (home / name for name in names if name[0].isdigit()))
 
 
 def _readable(folders: Iterable[Path], warn: Callable[[str], object]) -> Iterator[Run]:

@@ -1,4 +1,4 @@
-"""A run's three Parquet tables. Their columns follow the contract's fields."""
+"""A run's Parquet tables. Their columns follow the contract's fields."""
 
 import io
 import itertools
@@ -93,13 +93,21 @@ _CASES = {
 _DETAILS = ("history", "variables", "sources", "required_citations", "tools", "other")
 
 
-def write_tables(folder: Path, summary: Summary, calls: Sequence[Result], dataset: Dataset) -> None:
+def write_tables(
+    folder: Path,
+    summary: Summary,
+    calls: Sequence[Result],
+    dataset: Dataset,
+    previous: Sequence[Row],
+) -> None:
     expected = _each("expected", summary.fields, TEXT)
     scores = _each("score", summary.rubrics, NUMBER)
     compared = _each("answer", summary.fields, TEXT) | _each("correct", summary.fields, FLAG)
     compared |= _each("credit", summary.fields, NUMBER)
     results = _RESULTS | expected | compared | scores | _each("reason", summary.rubrics, TEXT)
     _write(folder / "results.parquet", results, _results(calls, summary))
+    if previous:
+        _write(folder / "previous.parquet", results, iter(previous))
     standings = _STANDINGS | _each("accuracy", summary.fields, NUMBER) | scores
     _write(folder / "summary.parquet", standings, _standings(summary))
     _write(folder / "cases.parquet", _CASES | expected, _cases(dataset))
@@ -175,10 +183,12 @@ def _text_column(value: str | Sequence[str]) -> Any:
 def _results(calls: Sequence[Result], summary: Summary) -> Iterator[Row]:
     # Many answers have the very same check results.
     score_columns = lru_cache(maxsize=1024)(_score_columns)
-    return (_result(call, summary, score_columns) for call in calls)
+    return (result_row(call, summary, score_columns) for call in calls)
 
 
-def _result(call: Result, summary: Summary, score_columns: Callable[..., Row]) -> Row:
+def result_row(
+    call: Result, summary: Summary, score_columns: Callable[..., Row] | None = None
+) -> Row:
     row: Row = {
         "run_id": summary.run_id,
         "variant_id": call.variant.id,
@@ -198,7 +208,7 @@ def _result(call: Result, summary: Summary, score_columns: Callable[..., Row]) -
         if answer.tool_calls:
             row["tool_calls"] = storable(answer.tool_calls)
     if score := call.score:
-        row |= score_columns(score.results)
+        row |= (score_columns or _score_columns)(score.results)
         row["passed"], row["safe"], row["reasons"] = score.passed, score.is_safe, score.reasons
         if score.parsed is not None:
             row["parsed"] = to_json(score.parsed).decode()
