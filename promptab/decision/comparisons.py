@@ -7,7 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from promptab.decision.groups import Total, group_totals
+from promptab.decision.margin import ONE_SIDED, Changes
 from promptab.decision.outcomes import Outcomes, groups_of, shares_of
+from promptab.decision.power import Disagreement, cases_for_margin
 from promptab.decision.statistics import (
     ALPHA,
     difference_interval,
@@ -32,12 +34,24 @@ def compare_ranking(
     """Each challenger against the champion, or else the winner against each other variant."""
     entered = [s for s in ranking if s.role == "variant" and s.id != champion]
     if champion:
-        return compare_with_baseline(entered, champion, outcomes, gated)
+        return compare_with_baseline(entered, champion, outcomes, gated, margin)
     variants = [standing.id for standing in entered]
     partial = {standing.id for standing in entered if standing.partial}
     # The winner was picked after the fact, so every pair was in effect tried.
     pairs = list(itertools.combinations(variants, 2))
-    return compare(pairs, outcomes, partial, reported=len(variants) - 1)
+    return compare(pairs, outcomes, partial, reported=len(variants) - 1, margin=margin)
+
+
+def compare_with_winner(
+    ranking: Sequence[Standing], outcomes: Mapping[str, Outcomes], margin: float | None
+) -> list[Comparison]:
+    """Each other variant against the winner, corrected for every pair. None without a margin."""
+    if margin is None:
+        return []
+    entered = [standing for standing in ranking if standing.role == "variant"]
+    pairs = [(b.id, a.id) for a, b in itertools.combinations(entered, 2)]
+    partial = {standing.id for standing in entered if standing.partial}
+    return compare(pairs, outcomes, partial, reported=len(entered) - 1, margin=margin)
 
 
 def compare_with_baseline(
@@ -45,27 +59,36 @@ def compare_with_baseline(
     baseline: str,
     outcomes: Mapping[str, Outcomes],
     gated: Collection[str | None],
+    margin: float | None = None,
 ) -> list[Comparison]:
     """Compare each with one baseline. The `gated` are shown worse without a correction.
 
     The gate asks about them whatever else runs, and none is picked for doing badly, so a
-    correction would only let a folder of drafts hide a loss. `better` is always corrected.
+    correction would only let a folder of drafts hide a loss. Nothing else goes uncorrected.
     """
     family = [(standing.id, baseline) for standing in entered]
     partial = {standing.id for standing in entered if standing.partial}
     alone = (compare([pair], outcomes, partial)[0] for pair in family if pair[0] in gated)
-    worse = {found.variant: found for found in alone if found.verdict == "worse"}
-    return [worse.get(found.variant, found) for found in compare(family, outcomes, partial)]
+    worse = {
+        found.variant: found.model_dump(include={"p_adjusted", "verdict", "smallest_detectable"})
+        for found in alone
+        if found.verdict == "worse"
+    }
+    corrected = compare(family, outcomes, partial, margin=margin)
+    return [found.model_copy(update=worse.get(found.variant)) for found in corrected]
 
 
 def compare_in_hindsight(
-    pair: Pair, ranking: Sequence[Standing], outcomes: Mapping[str, Outcomes]
+    pair: Pair,
+    ranking: Sequence[Standing],
+    outcomes: Mapping[str, Outcomes],
+    margin: float | None = None,
 ) -> Comparison:
     """Two that were picked after the run, so corrected for every pair."""
     pairs = itertools.combinations([standing.id for standing in ranking], 2)
     family = [pair, *(other for other in pairs if set(other) != set(pair))]
     partial = {standing.id for standing in ranking if standing.partial}
-    return compare(family, outcomes, partial, reported=1)[0]
+    return compare(family, outcomes, partial, reported=1, margin=margin)[0]
 
 
 def compare(
@@ -73,6 +96,7 @@ def compare(
     outcomes: Mapping[str, Outcomes],
     partial: Collection[str] = (),
     reported: int | None = None,
+    margin: float | None = None,
 ) -> list[Comparison]:
     """The first `reported` pairs of a family, each as (variant, baseline).
 
@@ -98,6 +122,9 @@ def compare(
             comparison = _test(
                 comparison, list(changed.values()), totals, p_value, adjusted, len(family)
             )
+            if margin is not None:
+                changes = Changes.between(outcomes[variant], outcomes[baseline])
+                comparison = _test_margin(comparison, changes, margin, ONE_SIDED / len(family))
         comparisons.append(comparison)
     return comparisons
 
@@ -158,6 +185,22 @@ def _test(
         if all(needed) and not (groups and smallest > 1):
             found["smallest_detectable"] = smallest
     return counted.model_copy(update=found)
+
+
+def _test_margin(tested: Comparison, changes: Changes, margin: float, level: float) -> Comparison:
+    no_worse = changes.no_worse_p_value(margin) <= level
+    needed = None
+    if not no_worse:
+        # A lead that is not shown may be luck, so the estimate does not count on it.
+        difference = min(tested.difference, 0)
+        needed = cases_for_margin(margin, Disagreement.of(changes), level, difference)
+    found = {
+        "margin": margin,
+        "largest_loss": changes.largest_loss(level),
+        "no_worse": no_worse,
+        "cases_needed": needed and max(needed, tested.cases + 1),
+    }
+    return tested.model_copy(update=found)
 
 
 def _detectable(changes: Sequence[float], cases: int, family: int) -> float:

@@ -94,7 +94,7 @@ def _normal_margin(variance: float, alpha: float) -> float:
     return float(ndtri(1 - alpha / 2)) * math.sqrt(variance)
 
 
-def chance_of_at_most(successes: int, flips: int) -> float:
+def chance_of_at_most(successes: float, flips: float) -> float:
     return float(betainc(flips - successes, successes + 1, 0.5)) if successes < flips else 1.0
 
 

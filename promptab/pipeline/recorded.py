@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from promptab.decision.basis import is_loss
 from promptab.decision.comparisons import compare_with_baseline
 from promptab.decision.outcomes import Outcome, Outcomes
 from promptab.decision.summary import SincePromotion, Summary
@@ -34,6 +35,7 @@ def since_promotion(
         baseline,
         {**outcomes, baseline: recorded},
         gated=[ran_as, *summary.gated],
+        margin=summary.gate.margin,
     )
     own = [c for c in comparisons if c.variant == ran_as and (c.fixed or c.broken)]
     scoring = scoring_changes(champion, evidence)
@@ -41,7 +43,9 @@ def since_promotion(
     has_dropped = not (changes or scoring) and any(c.verdict == "worse" for c in own)
     if not (changes or has_dropped):
         # A loss in the champion and one in an edit may each be too small to show alone.
-        unclear = {c.variant for c in summary.comparisons if c.verdict == "inconclusive"}
+        unclear = {
+            c.variant for c in summary.comparisons if c.verdict != "better" and not is_loss(c)
+        }
         suspects = unclear & summary.gated if not scoring and any(c.broken for c in own) else set()
         comparisons = own + [
             c for c in comparisons if c.variant in suspects and c.verdict == "worse"
