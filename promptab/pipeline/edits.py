@@ -15,7 +15,8 @@ from promptab.pipeline.setups import model_changes, scoring_changes
 from promptab.records.answer import Answer
 from promptab.records.call import Result
 from promptab.records.variant import Variant
-from promptab.scoring.check import EMBEDDING, JUDGE
+from promptab.scoring.embedding import EMBEDDING
+from promptab.scoring.judge import JUDGE
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import Evidence
 from promptab.store.last_runs import last_runs
