@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, cast
 
 from promptab.errors import InputError, Problems
 from promptab.errors import PromptabError as PromptabError
@@ -19,6 +19,7 @@ from promptab.model.function import Application, ModelFunction
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
 from promptab.pipeline.runner import Runner
+from promptab.pipeline.trial import Trial
 from promptab.promotion.champion import Champion as Champion
 from promptab.promotion.record import require_champion, sound_record
 from promptab.records.prompt import Prompt
@@ -41,6 +42,11 @@ class Choices(TypedDict, total=False):
     fresh: bool
     offline: bool
     race: bool
+    limit: int
+    case: str | Iterable[str]
+    tag: str | Iterable[str]
+    variant: str | Iterable[str]
+    failed: bool
 
 
 def evaluate(project: Where = None, **choices: Unpack[Choices]) -> Run:
@@ -48,6 +54,7 @@ def evaluate(project: Where = None, **choices: Unpack[Choices]) -> Run:
 
     `project` is a settings file or its folder. `prompts` (texts or messages, by id), `cases` and
     `schema` stand in for its files, and `model` for its server. `settings` are laid over its own.
+    `limit`, `case`, `tag`, `variant` and `failed` make it a trial.
     """
     from promptab.pipeline.stages import run_direct
 
@@ -113,6 +120,13 @@ def _prepare(
         fresh=choices.get("fresh", False),
         offline=choices.get("offline", False),
         race=choices.get("race", False),
+        trial=Trial(
+            choices.get("limit"),
+            _names(choices.get("case")),
+            _names(choices.get("tag")),
+            _names(choices.get("variant")),
+            choices.get("failed", False),
+        ),
         backend=model,
     )
     rows = schema = None
@@ -126,7 +140,18 @@ def _prepare(
             project, settings=project.settings.model_copy(update={"experiment": named})
         )
     prompts = _prompts(project, choices["prompts"]) if "prompts" in choices else None
-    return Runner(load_experiment(project, prompts, rows=rows, schema=schema), options)
+    experiment = load_experiment(project, prompts, rows=rows, schema=schema)
+    return Runner(options.trial.narrow(experiment), options)
+
+
+def _names(given: object) -> list[str]:
+    if given is None:
+        return []
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    if not (names := [*map(str, cast(Iterable[object], given) if is_several else [given])]):
+        # Else a filter that found nothing would pay for every case.
+        raise InputError("`case`, `tag` and `variant` cannot be empty. Leave one out to run all.")
+    return names
 
 
 def _prompts(project: Project, given: Mapping[str, Any]) -> dict[str, Prompt]:
@@ -159,6 +184,8 @@ def _check_kinds(choices: Choices) -> None:
         problems.append("`schema` should be a JSON Schema as a dict, such as model_json_schema().")
     if not isinstance(choices.get("settings") or {}, Mapping):
         problems.append('`settings` should be a dict, like {"Gate": {"MinPassRate": 0.9}}.')
+    if not isinstance(choices.get("limit") or 0, int):
+        problems.append("`limit` should be a whole number of cases.")
     problems.raise_any()
 
 

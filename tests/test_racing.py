@@ -62,12 +62,12 @@ def test_the_champion_runs_every_case_however_it_does(project, champion):
     project.run()
     project.cli("promote", "--variant", "triage_v1")
     if champion.endswith("@champion"):
-        project.write("prompts/triage_v1.txt", "skill=0.1")
+        project.write("prompts/triage_v1.txt", "skill=0.35")
     done = project.run("--race")
     whole = {name: v["passed"] for name, v in by_id(done).items() if not v["partial"]}
     if champion.endswith("@champion"):
         # Its edited file is never dropped either, since the gate must judge it.
-        assert whole.pop("triage_v1") < expected["triage_v1"]
+        assert whole.pop("triage_v1") < expected["triage_v2"]
     assert whole == {champion: expected["triage_v1"], "triage_v2": expected["triage_v2"]}
 
     refused = project.cli("promote", "--variant", "triage_v3", "--force", "--reason", "A hunch")

@@ -18,6 +18,11 @@ def run(
     fresh: bool = False,
     offline: bool = False,
     race: bool = False,
+    limit: int | None = None,
+    case: list[str] | None = None,
+    tag: list[str] | None = None,
+    variant: list[str] | None = None,
+    failed: bool = False,
     dask: str = "",
     verbose: bool = False,
 ) -> int:
@@ -31,7 +36,13 @@ def run(
         json: Print the summary as one JSON object.
         fresh: Ask again, and replace the stored answers.
         offline: Use stored answers only, of the model last seen.
-        race: Drop a variant as soon as it is shown that it cannot win.
+        race: Drop a variant as soon as it is shown that it cannot win, and stop once the
+            gate is sure to fail.
+        limit: A trial on the first so many cases. A trial is never promoted.
+        case: A trial on the case with this id. Can be repeated.
+        tag: A trial on the cases with this tag. Can be repeated.
+        variant: A trial of this prompt. Can be repeated.
+        failed: A trial on the cases that failed when they last ran.
         dask: Send the calls from a Dask cluster, given as its scheduler's address or as "local".
         verbose: Show Prefect's log.
     """
@@ -42,17 +53,19 @@ def run(
     from promptab.pipeline.evaluation import Options
     from promptab.pipeline.loading import load_experiment
     from promptab.pipeline.runner import Runner
+    from promptab.pipeline.trial import Trial
 
     if direct and dask:
         raise InputError("--dask runs through the flow. Leave out --direct.")
+    trial = Trial(limit, case or (), tag or (), variant or (), failed)
     project = open_project(config, live=False if mock else None)
     # The user's own checks and functions may print.
     with shown_progress() as progress, redirect_stdout(sys.stderr):
-        options = Options(fresh=fresh, offline=offline, race=race, progress=progress)
+        options = Options(fresh=fresh, offline=offline, race=race, trial=trial, progress=progress)
         if direct:
             from promptab.pipeline.stages import run_direct
 
-            with Runner(load_experiment(project), options) as runner:
+            with Runner(trial.narrow(load_experiment(project)), options) as runner:
                 done = run_direct(runner)
         else:
             from promptab.orchestration.launch import run_flow
@@ -66,6 +79,8 @@ def run(
         from promptab.reports import terminal
 
         terminal.show(terminal.run_blocks(done.summary), sys.stdout)
+    if done.summary.trial and done.summary.status == "unscored":
+        return 0
     error = done.summary.failure or (
         done.summary.status == "unscored" and f"{done.verdict} {HOW_TO_EXPECT}"
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from promptab.decision.basis import is_loss
 from promptab.decision.floors import is_under, under_floor
 from promptab.decision.summary import Comparison, Drift, SincePromotion, Standing, Summary
 from promptab.inputs.settings.schema import Gate
@@ -62,7 +63,7 @@ def harmful_edits(
     rates = {standing.id: standing.pass_rate for standing in ranking}
     for edit in edits:
         now, before = rates[edit.variant], rates[edit.baseline]
-        if edit.verdict == "worse":
+        if is_loss(edit):
             yield f"{edit.variant}: the edit is significantly worse {_counts(edit)}"
         if is_under(now, floor) and not is_under(before, floor):
             yield f"{edit.variant}: it was at {percent(before)}, and now {under_floor(now, floor)}"
@@ -107,7 +108,7 @@ def _is_champion_file_changed(summary: Summary) -> bool:
 
 
 def _shown_worse(comparisons: Sequence[Comparison], summary: Summary) -> list[Comparison]:
-    return [c for c in comparisons if c.variant in summary.gated and c.verdict == "worse"]
+    return [c for c in comparisons if c.variant in summary.gated and is_loss(c)]
 
 
 def _counts(comparison: Comparison) -> str:

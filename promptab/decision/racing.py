@@ -52,20 +52,30 @@ class Race:
         self._protected = protected
         self._bets = {pair: Bet(cases) for pair in itertools.permutations(variants, 2)}
         # The best variant has one bet against it for each rival.
-        self._enough = (len(variants) - 1) / ALPHA
+        self._rivals = len(variants) - 1
 
     @property
     def is_open(self) -> bool:
         return len(self.running) > 1 and any(v not in self._protected for v in self.running)
 
-    def look(self, shares: Mapping[str, Sequence[float]], sizes: Sequence[int]) -> None:
-        """Take in the running variants' mean shares on some more groups, of these sizes."""
+    def look(
+        self,
+        shares: Mapping[str, Sequence[float]],
+        sizes: Sequence[int],
+        kept: Collection[str] = (),
+    ) -> None:
+        """Take in the running variants' mean shares on some more groups, of these sizes.
+
+        Those that are `kept` are not dropped at this look.
+        """
         for leader, other in itertools.permutations(self.running, 2):
             for ours, theirs, size in zip(shares[leader], shares[other], sizes, strict=True):
                 self._bets[leader, other].observe(ours - theirs, size)
-        self.running = [v for v in self.running if v in self._protected or not self._is_beaten(v)]
+        safe = {*self._protected, *kept}
+        self.running = [v for v in self.running if v in safe or not self.is_beaten(v, self.running)]
 
-    def _is_beaten(self, variant: str) -> bool:
-        bets = (self._bets[rival, variant] for rival in self.running if rival != variant)
+    def is_beaten(self, variant: str, rivals: Sequence[str], level: float = ALPHA) -> bool:
+        """Whether one of these rivals is shown to lead it, at this error level."""
+        bets = (self._bets[rival, variant] for rival in rivals if rival != variant)
         # Whoever leads so far stays, so the race always keeps a variant.
-        return any(bet.wealth >= self._enough and bet.lead > 0 for bet in bets)
+        return any(bet.wealth >= self._rivals / level and bet.lead > 0 for bet in bets)

@@ -12,7 +12,7 @@ from promptab.decision.record import Record
 from promptab.inputs.experiment import Trigger
 from promptab.records.variant import Variant
 from promptab.scoring.version import SCORING_VERSION
-from promptab.text import percent
+from promptab.text import counted, percent
 
 Verdict = Literal["better", "worse", "inconclusive"]
 Fate = Literal["removed", "excluded", "edited", "possibly edited"]
@@ -93,6 +93,8 @@ class Comparison(Record):
     margin: float | None = None
     largest_loss: float | None = None
     no_worse: bool | None = None
+    # If not: about how many cases would show it. None if no number would.
+    cases_needed: int | None = None
     fixed_cases: list[str]
     broken_cases: list[str]
     broken_by_check: dict[str, list[str]]
@@ -207,6 +209,16 @@ class GateVerdict(Record):
     reasons: list[str] = []
 
 
+class TrialSelection(Record):
+    """How a trial's cases and variants were chosen."""
+
+    flags: str
+    # The size of the whole set.
+    out_of: int
+    # By name or by outcome, so that comparisons on them are counted and not tested.
+    is_picked: bool
+
+
 class Summary(Record):
     version: Literal[1, 2] = 2
     run_id: str
@@ -233,10 +245,14 @@ class Summary(Record):
     # The first cases of an unscored run, in which nothing is expected.
     answers: list[CaseAnswers] = []
     comparisons: list[Comparison] = []
+    # With `Gate.Margin` and no champion: each other variant against the winner.
+    against_winner: list[Comparison] = []
     # Each changed prompt against its previous version: the commit's parent, or its last run.
     edits: list[Comparison] = []
     # In a manual run, what each of `edits` is compared with, by variant.
     previous: dict[str, Previous] = {}
+    # In a manual run, each new prompt against the one in this run that it was likely copied from.
+    copies: list[Comparison] = []
     drift: list[Drift] = []
     # Only in a complete run on a model, in a project with a champion.
     since_promotion: SincePromotion | None = None
@@ -246,7 +262,8 @@ class Summary(Record):
 
     # On some of the cases or variants, so never evidence for a promotion or a trend.
     trial: bool = False
-    # Stopped by a race, once the gate was sure to fail.
+    selection: TrialSelection | None = None
+    # Stopped by a race, once the gate was sure to fail. It then has no winner and no standings.
     partial: bool = False
     trigger: Trigger
     commit: str | None
@@ -302,11 +319,18 @@ class Summary(Record):
         """What the gate said and why, or why the run is incomplete."""
         if self.status == "unscored":
             return "Nothing is expected of these cases, so there is no verdict."
+        floor, reasons = self.gate.floor, self.gate.reasons
+        gate = f"{'Trial' if self.trial else 'Gate'} {self.status}"
+        if self.selection:
+            gate += f" on {self.cases:,} of {counted(self.selection.out_of, 'case')}"
+        if self.mode == "mock":
+            gate += f"{',' * self.trial} on the mock"
+        if self.partial:
+            stop = f"{gate}: the race stopped early, since finishing would not change that"
+            return " ".join(f"{sentence}." for sentence in [stop, *reasons])
         if self.winner is None:
             return f"Incomplete, so no winner. {self.failure}"
         rate = self.standing(self.winner).pass_rate
-        floor, reasons = self.gate.floor, self.gate.reasons
-        gate = f"Gate {self.status}{' on the mock' if self.mode == 'mock' else ''}"
         winner = f"the winner {self.winner} passes"
         if is_under(rate, floor):
             rate_shown, floor_shown = told_apart(rate, floor)
@@ -316,4 +340,5 @@ class Summary(Record):
         else:
             joint = ", although" if reasons else ":"
             verdict = f"{gate}{joint} {winner} {percent(rate)}, floor {percent(floor)}"
-        return " ".join(f"{sentence}." for sentence in [verdict, *reasons])
+        caveat = ["Only a full run can pass the gate"] * (self.trial and not self.gate.reasons)
+        return " ".join(f"{sentence}." for sentence in [verdict, *reasons, *caveat])

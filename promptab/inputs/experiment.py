@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from itertools import compress
+from typing import Literal, NamedTuple
 
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
@@ -54,6 +55,16 @@ class Lineup:
         return [name for name in dict.fromkeys([self.champion, self.champion_file]) if name]
 
 
+class Selection(NamedTuple):
+    """How a trial's cases and variants were chosen."""
+
+    flags: str
+    # The size of the whole set.
+    out_of: int
+    # By name or by outcome, so that no test on them means anything.
+    is_picked: bool
+
+
 @dataclass(frozen=True)
 class Experiment:
     project: Project
@@ -61,13 +72,28 @@ class Experiment:
     contract: Contract
     dataset: Dataset
     repeats: int
+    # Set in a trial.
+    selection: Selection | None = None
     # By the prompt's content, since one prompt may run on several models.
     _rendered: dict[str, list[list[Message]]] = field(default_factory=dict, init=False)
 
-    def narrowed(self, variants: list[Variant], case_ids: set[str], repeats: int) -> "Experiment":
+    def narrowed(
+        self,
+        variants: list[Variant] | Lineup,
+        case_ids: set[str],
+        repeats: int,
+        selection: Selection | None = None,
+    ) -> "Experiment":
         """The same experiment on other variants and some of its cases."""
-        cases = replace(self.dataset, cases=[c for c in self.dataset.cases if c.id in case_ids])
-        return replace(self, lineup=Lineup(variants), dataset=cases, repeats=repeats)
+        kept = [case.id in case_ids for case in self.dataset.cases]
+        cases = replace(self.dataset, cases=[*compress(self.dataset.cases, kept)])
+        lineup = variants if isinstance(variants, Lineup) else Lineup(variants)
+        part = replace(self, lineup=lineup, dataset=cases, repeats=repeats, selection=selection)
+        # Filling them again would miss a variable that only the other cases give.
+        part._rendered.update(
+            {key: [*compress(each, kept)] for key, each in self._rendered.items()}
+        )
+        return part
 
     def messages(self, variant: Variant) -> list[list[Message]]:
         """What the variant sends for each case. Raises `InputError` if it cannot be filled."""

@@ -41,7 +41,7 @@ def run_here(
     watcher = Watcher(options.progress)
     WATCHER.set(watcher)
     PRELOADED.set(experiment)
-    project = experiment.project
+    project, trial = experiment.project, options.trial
     try:
         state = evaluate(
             str(project.config),
@@ -50,6 +50,11 @@ def run_here(
             offline=options.offline,
             race=options.race,
             dask=dask,
+            limit=trial.limit,
+            case=list(trial.cases),
+            tag=list(trial.tags),
+            variant=list(trial.variants),
+            failed=trial.failed,
             return_state=True,
         )
         _send_records(SECONDS_TO_RECORD)

@@ -28,6 +28,7 @@ from promptab.pipeline import stages
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.nights import claim_night
 from promptab.pipeline.plan import Plan
+from promptab.pipeline.trial import Trial
 from promptab.records.call import Call
 from promptab.store.runs import Run
 
@@ -74,6 +75,11 @@ def evaluate(
     offline: bool = False,
     race: bool = False,
     dask: str = "",
+    limit: int | None = None,
+    case: list[str] | None = None,
+    tag: list[str] | None = None,
+    variant: list[str] | None = None,
+    failed: bool = False,
 ) -> State[Run]:
     """Ask every prompt about every case, rank the prompts, and gate the winner.
 
@@ -82,11 +88,19 @@ def evaluate(
         mock: Ask the built-in mock and no model.
         fresh: Ask again, and replace the stored answers.
         offline: Use stored answers only, of the model last seen.
-        race: Drop a variant as soon as it is shown that it cannot win.
+        race: Drop a variant as soon as it is shown that it cannot win, and stop once the
+            gate is sure to fail.
         dask: Send the calls from a Dask cluster: its scheduler's address, or "local".
+        limit: A trial on the first so many cases.
+        case: A trial on the cases with these ids.
+        tag: A trial on the cases with one of these tags.
+        variant: A trial of these prompts.
+        failed: A trial on the cases that failed when they last ran.
     """
     project = tasks.load_config(config, mock)
-    return gated(run_stages(project, Options(fresh=fresh, offline=offline, race=race), dask))
+    trial = Trial(limit, case or (), tag or (), variant or (), failed)
+    options = Options(fresh=fresh, offline=offline, race=race, trial=trial)
+    return gated(run_stages(project, options, dask))
 
 
 def run_stages(project: Project, options: Options | None = None, dask: str = "") -> Run:

@@ -30,7 +30,7 @@ def run_flow(
         if server is None:
             embedded, server = stack.enter_context(prefect_server(project))
         # All from here to the health check overlaps with the embedded server's start.
-        experiment = load_experiment(project)
+        experiment = options.trial.narrow(load_experiment(project))
         if embedded:
             print_stderr("Running on an embedded Prefect server. `--direct` runs without one.")
         else:

@@ -96,7 +96,7 @@ def load_cases(project: Project) -> loading.Cases:
 def plan_calls(
     project: Project, lineup: Lineup, cases: loading.Cases, options: Options, stack: ExitStack
 ) -> Planned:
-    experiment = PRELOADED.get() or loading.assemble(project, lineup, cases)
+    experiment = PRELOADED.get() or options.trial.narrow(loading.assemble(project, lineup, cases))
     runner = stack.enter_context(Runner(experiment, options))
     return Planned(runner, plan(experiment, runner))
 

@@ -12,6 +12,7 @@ from promptab.inputs.settings.models import Model
 from promptab.model.backend import Backend
 from promptab.model.cache import Cache
 from promptab.model.meter import Progress
+from promptab.pipeline.trial import Trial
 from promptab.records.call import Result
 
 
@@ -21,6 +22,7 @@ class Options:
     fresh: bool = False
     offline: bool = False
     race: bool = False
+    trial: Trial = field(default_factory=Trial)
     # Stands in for the model that the settings name.
     backend: Backend | None = None
     progress: Progress = field(default_factory=Progress)

@@ -1,52 +1,117 @@
-"""Sending a plan's groups of cases a few at a time, and dropping the variants that cannot win."""
+"""Sending a plan's groups of cases a few at a time, to spare the calls that can change nothing."""
 
 import random
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 
 from promptab.decision.groups import find_groups, members
+from promptab.decision.lost_cause import LostCause
 from promptab.decision.racing import GROUPS_PER_LOOK, Race
 from promptab.pipeline.plan import Plan
 from promptab.pipeline.runner import Invoke, Runner
-from promptab.records.call import Result, grouped
+from promptab.records.call import Call, Result, grouped
+from promptab.text import counted, listing, percent
+
+# With no variant left to drop, a look takes this share of the groups so far. Each look waits for
+# its slowest call, so a run that will pass should have few.
+GROWTH = 0.2
 
 
 def race(plan: Plan, runner: Runner, invoke: Invoke | None) -> Plan:
-    """Return the plan without the calls that the dropped variants were spared."""
-    lineup, settings = plan.experiment.lineup, plan.experiment.project.settings
+    """Return the plan less the calls that dropped variants, or a lost cause, were spared."""
+    experiment = plan.experiment
+    lineup, settings = experiment.lineup, experiment.project.settings
     by_case = grouped(plan.calls, lambda call: call.case.id)
     order = sorted(by_case)
+    if not order:
+        return plan
     random.Random(settings.experiment.race_seed).shuffle(order)
     # A group comes where its first case does, so a large one tends to come early, as bets need.
-    groups = members(order, find_groups(plan.experiment.dataset.cases, lineup.variants))
+    groups = members(order, find_groups(experiment.dataset.cases, lineup.variants))
+    critical = [case for case in order if by_case[case][0].case.critical]
     racers = [variant.id for variant in lineup.variants if variant.role == "variant"]
     field = Race(racers, len(order), protected=lineup.protected)
-    for start in range(0, len(groups), GROUPS_PER_LOOK):
-        if runner.failure or not field.is_open:
-            break
-        running, seen = set(field.running), groups[start : start + GROUPS_PER_LOOK]
-        calls = [
-            call for case in chain(*seen) for call in by_case[case] if call.variant.id in running
-        ]
+    cause = LostCause(field, [*map(len, groups)], experiment.repeats, settings.gate, lineup)
+    # By variant and case, the share of passes so far.
+    shares: dict[str, dict[str, float]] = defaultdict(dict)
+    start, is_all_scored = 0, True
+    while start < len(groups) and not runner.failure:
+        step = max(GROUPS_PER_LOOK, 0 if field.is_open else int(start * GROWTH))
+        seen, running = groups[start : start + step], list(field.running)
+        # One critical case can decide the run, so these go early. Bets take them in their turn.
+        early = critical[start : start + step]
+        asked = {*running, *lineup.protected}
+        cases = dict.fromkeys(chain(early, *seen))
+        calls = [call for case in cases for call in by_case[case] if call.variant.id in asked]
         results = list(runner.run(calls, invoke))
         unscored = {result.case.id for result in results if not result.score}
-        by_variant = grouped(results, lambda result: result.variant.id)
+        is_all_scored &= not unscored
+        for (name, case), repeats in grouped(results, _place).items():
+            shares[name][case] = share = fmean(map(_has_passed, repeats))
+            if share < 1 and repeats[0].case.critical:
+                cause.note_critical_failure(name, case)
         whole = [group for group in seen if unscored.isdisjoint(group)]
-        field.look({name: _shares(by_variant[name], whole) for name in running}, [*map(len, whole)])
-        if dropped := running.difference(field.running):
-            rest = set(chain(*groups[start + GROUPS_PER_LOOK :]))
-            kept = [c for c in plan.calls if c.variant.id not in dropped or c.case.id not in rest]
-            plan = replace(plan, calls=kept)
-            runner.expect(kept)
+        values = {
+            name: [[shares[name][case] for case in group] for group in whole] for name in asked
+        }
+        cause.look(values)
+        means = {name: [*map(fmean, values[name])] for name in running}
+        field.look(means, [*map(len, whole)], kept=cause.undecided())
+        start += step
+        if dropped := set(running).difference(field.running):
+            plan = _without_unasked(plan, dropped, shares)
+            runner.expect(plan.calls)
+        if is_all_scored and (faults := cause.faults()):
+            # The whole run's figures are better, where they cost nothing.
+            if runner.has_stored([c for c in plan.calls if c.case.id not in shares[c.variant.id]]):
+                break
+            plan = _without_unasked(plan, [variant.id for variant in lineup.variants], shares)
+            runner.expect(plan.calls)
+            reasons = _reasons(faults, cause, shares, settings.gate.min_pass_rate, lineup.champion)
+            return replace(plan, lost_cause=". ".join(reasons))
     return plan
 
 
-def _shares(results: Sequence[Result], groups: Sequence[Sequence[str]]) -> list[float]:
-    """Return each group's share of passing answers."""
-    by_case = grouped(results, lambda result: result.case.id)
-    return [
-        fmean([bool(r.score and r.score.passed) for case in group for r in by_case[case]])
-        for group in groups
+def _place(call: Call) -> tuple[str, str]:
+    return call.variant.id, call.case.id
+
+
+def _has_passed(result: Result) -> bool:
+    return bool(result.score and result.score.passed)
+
+
+def _without_unasked(
+    plan: Plan, variants: Collection[str], asked: Mapping[str, Collection[str]]
+) -> Plan:
+    kept = [
+        c for c in plan.calls if c.variant.id not in variants or c.case.id in asked[c.variant.id]
     ]
+    return replace(plan, calls=kept)
+
+
+def _reasons(
+    faults: Mapping[str, Sequence[str]],
+    cause: LostCause,
+    shares: Mapping[str, Mapping[str, float]],
+    floor: float,
+    champion: str | None,
+) -> Iterator[str]:
+    for name, found in faults.items():
+        ours = shares[name]
+        so_far = f"of {counted(len(ours), 'case')} so far"
+        if champion and "worse" in found:
+            broken = sum(share < shares[champion][case] for case, share in ours.items())
+            fixed = sum(share > shares[champion][case] for case, share in ours.items())
+            yield (
+                f"{name}: would be shown worse than the champion {champion} "
+                f"({broken:,} broken and {fixed:,} fixed {so_far})"
+            )
+        if "floor" in found:
+            failed = f"{sum(share < 1 for share in ours.values()):,} failed {so_far}"
+            yield f"{name}: would end under the floor of {percent(floor)} ({failed})"
+        if "critical" in found:
+            critical = [*cause.critical_cases(name)]
+            yield f"{name}: fails {counted(len(critical), 'critical case')} ({listing(critical)})"

@@ -125,6 +125,13 @@ class Runner:
             done.result()
         return None
 
+    def has_stored(self, calls: Sequence[Call]) -> bool:
+        """Whether it is known that these calls can be scored without sending anything."""
+        for together in grouped(calls, _model_of).values():
+            self.session(together[0].variant).recall([call.request for call in together])
+        is_answered = all(c.request.key in self.session(c.variant).answers for c in calls)
+        return is_answered and not (calls and self.graders)
+
     def ask(self, calls: Sequence[Call]) -> None:
         """One round of asking one model for what is still missing."""
         self.session(calls[0].variant).ask([call.request for call in calls])

@@ -1,14 +1,14 @@
 """From an evaluation to its summary: ranking, comparisons and the gate. Pure."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from promptab.decision.comparisons import compare, compare_ranking
+from promptab.decision.comparisons import compare, compare_ranking, compare_with_winner
 from promptab.decision.drift import Night
 from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
-from promptab.decision.groups import count_groups, find_groups
+from promptab.decision.groups import NO_GROUPS, Groups, count_groups, find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of
 from promptab.decision.standings import measure, quality, rank, slice_cases
-from promptab.decision.summary import CaseAnswers, GateVerdict, Summary
+from promptab.decision.summary import CaseAnswers, GateVerdict, Summary, TrialSelection
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.remarks import remarks_on
 from promptab.pipeline.evaluation import Evaluation
@@ -16,7 +16,7 @@ from promptab.pipeline.judged_cases import dropped_sentence, judged_cases
 from promptab.pipeline.nights import drift_tonight
 from promptab.pipeline.recorded import since_promotion
 from promptab.records.answer import Answer
-from promptab.records.call import grouped
+from promptab.records.call import Result, grouped
 from promptab.records.case import Case
 from promptab.store.champion import Promotion
 from promptab.text import excerpt, storable
@@ -33,15 +33,18 @@ def summarize(
         return summary
     if experiment.dataset.expects_nothing:
         return summary.model_copy(update={"status": "unscored", "answers": _answers(evaluation)})
+    if evaluation.lost_cause:
+        return _stopped(evaluation, summary, evaluation.lost_cause)
     summary, outcomes = _ranked(evaluation, summary)
-    if champion:
+    # To the record, the cases that a trial leaves out would look as if they were removed.
+    if champion and not summary.trial:
         summary = _with_record(experiment, summary, outcomes, champion)
     return _gated(experiment, summary, outcomes, nights)
 
 
 def _described(evaluation: Evaluation) -> Summary:
     experiment, results = evaluation.experiment, evaluation.results
-    project, lineup = experiment.project, experiment.lineup
+    project, lineup, selection = experiment.project, experiment.lineup, experiment.selection
     answered = evaluation.calls.sent + evaluation.calls.cached
     return Summary(
         run_id=evaluation.run_id,
@@ -60,6 +63,8 @@ def _described(evaluation: Evaluation) -> Summary:
         gate=GateVerdict(
             floor=project.settings.gate.min_pass_rate, margin=project.settings.gate.margin
         ),
+        trial=bool(selection),
+        selection=TrialSelection(**selection._asdict()) if selection else None,
         trigger=evaluation.trigger,
         commit=project.change and project.change.commit,
         started_at=evaluation.started_at,
@@ -110,27 +115,53 @@ def _answered(answer: Answer) -> str:
     return storable(excerpt(f"{answer.text} {answer.tool_calls or ''}", LONGEST_ANSWER))
 
 
+def _outcomes(calls: Sequence[Result], groups: Groups = NO_GROUPS) -> Outcomes:
+    rows = ((c.case.id, c.score.reasons, c.score.forbidden) for c in calls if c.score)
+    return outcomes_of(rows, groups)
+
+
+def _stopped(evaluation: Evaluation, summary: Summary, reason: str) -> Summary:
+    """A race stops when the results look bad, so rates and tests on them would mislead."""
+    by_variant = grouped(evaluation.results, lambda call: call.variant.id)
+    outcomes = {name: _outcomes(calls) for name, calls in by_variant.items()}
+    champion = summary.champion
+    pairs = [(name, champion) for name in outcomes if champion and name != champion]
+    found = {
+        "status": "failed",
+        "partial": True,
+        "gate": summary.gate.model_copy(update={"reasons": [reason]}),
+        "comparisons": compare(pairs, outcomes, partial=outcomes),
+    }
+    return summary.model_copy(update=found)
+
+
 def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str, Outcomes]]:
     experiment = evaluation.experiment
     lineup, gate = experiment.lineup, experiment.project.settings.gate
     groups = find_groups(experiment.dataset.cases, lineup.variants)
     slices, outcomes, standings = slice_cases(experiment.dataset.cases), {}, []
     for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
-        rows = ((c.case.id, c.score.reasons, c.score.forbidden) for c in calls if c.score)
-        outcomes[name] = outcomes_of(rows, groups)
+        outcomes[name] = _outcomes(calls, groups)
         standing = measure(calls, outcomes[name], slices, experiment)
         standings.append(standing.model_copy(update={"shortfalls": [*shortfalls(standing, gate)]}))
     ranking = rank(standings)
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
     summary = summary.model_copy(update={"winner": winner.id})
+    compared = ranking
+    if summary.selection and summary.selection.is_picked:
+        # Any prompt is "worse" on the cases that it failed. Partial ones are counted, not tested.
+        compared = [standing.model_copy(update={"partial": True}) for standing in ranking]
     found = {
         "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
         "groups": count_groups(summary.cases, groups),
         "variants": ranking,
         "comparisons": compare_ranking(
-            ranking, outcomes, lineup.champion, summary.gated, gate.margin
+            compared, outcomes, lineup.champion, summary.gated, gate.margin
         ),
-        "edits": compare(list(lineup.parents.items()), outcomes),
+        "against_winner": []
+        if lineup.champion
+        else compare_with_winner(compared, outcomes, gate.margin),
+        "edits": compare(list(lineup.parents.items()), outcomes, margin=gate.margin),
     }
     return summary.model_copy(update=found), outcomes
 
@@ -160,7 +191,7 @@ def _gated(
     reasons = [*winner.shortfalls, *harmful_edits(summary.edits, ranking, critical, floor)]
     reasons += losses(summary)
     drift = []
-    if summary.trigger == "nightly":
+    if summary.trigger == "nightly" and not summary.trial:
         drift = drift_tonight(nights, summary, outcomes, experiment.dataset.hashes)
         champions = [s for s in ranking if s.id == summary.champion and s is not winner]
         reasons += [*(reason for s in champions for reason in s.shortfalls), *real_drops(drift)]
