@@ -20,7 +20,7 @@ _WITHOUT_SPACES = re.compile(
 )
 _NUMBER_BEGAN_EARLIER = re.compile(r"(?<=\d)|(?<=\d[.,])|(?<=(?<![^\s$€£(-])\.)")
 _NUMBER_GOES_ON = re.compile(r"[.,]?\d")
-_BOLD = re.compile(r"(?<!\w)\*\*|\*\*(?!\w)")
+BOLD = re.compile(r"(?<!\w)\*\*|\*\*(?!\w)")
 
 Span = tuple[int, int]
 
@@ -85,7 +85,7 @@ def pattern_spans(text: str, pattern: str) -> Iterator[Span]:
 
 def _searched(text: str) -> str:
     """Return the folded text, and again without bold type, which may cover part of a phrase."""
-    return fold(f"{text}{BETWEEN_TEXTS}{_BOLD.sub('', text)}" if "**" in text else text)
+    return fold(f"{text}{BETWEEN_TEXTS}{BOLD.sub('', text)}" if "**" in text else text)
 
 
 # A set has few keywords, each in many cases.
