@@ -3,10 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from promptab.errors import Unanswered
 from promptab.records.answer import Outcome
 from promptab.records.request import Request, ServedModel
 
 Deliver = Callable[[Request, Outcome], None]
+
+
+class Stopped(Unanswered):
+    def __init__(self, message: str = "The run was stopped.") -> None:
+        super().__init__(message)
 
 
 class Backend(Protocol):
@@ -27,6 +33,10 @@ class Backend(Protocol):
 
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         """Deliver each outcome as it arrives, then raise if any is missing."""
+
+    def stop(self) -> None:
+        """Send nothing more. The calls in flight are still delivered."""
+        return
 
     async def close(self) -> None:
         return None

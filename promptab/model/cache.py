@@ -14,6 +14,7 @@ from promptab.errors import StorageError, storing
 from promptab.model.cache_schema import VERSION, checksum, migrate
 from promptab.model.identities import is_refinement
 from promptab.model.reuse import is_reusable
+from promptab.model.sealing import sealed, unsealed
 from promptab.records.answer import Answer
 from promptab.records.request import Request, ServedModel
 
@@ -29,8 +30,12 @@ FROM answers WHERE batch NOT IN (SELECT batch FROM unconfirmed) AND key IN ({})
 class Cache:
     """An answer is stored in a batch, and is found only once that batch has been confirmed."""
 
-    def __init__(self, path: Path, is_read_only: bool = False) -> None:
-        """If read-only, it makes no file and needs no right to write."""
+    def __init__(self, path: Path, is_read_only: bool = False, seals: bool = False) -> None:
+        """If read-only, it makes no file and needs no right to write.
+
+        If it `seals`, only a reader who has the request can read its answer.
+        """
+        self._seals = seals
         self._path = path
         # How many stored answers failed their checksum, and so were not used.
         self.damaged = 0
@@ -55,12 +60,14 @@ class Cache:
                         self.damaged += 1
                         continue
                     key, answer = row[0], Answer._make((*row[1:7], bool(row[7]), *row[8:10]))
+                    answer = unsealed(answer, requests[key])
                     if is_reusable(answer, requests[key], row[10], is_offline):
                         found[key] = answer
         return found
 
     def store(self, request: Request, answer: Answer, batch: int) -> None:
         """Batch 0 needs no confirming."""
+        answer = sealed(answer, request) if self._seals else answer
         timing = (float(answer.latency_ms), int(answer.queued))
         row = (request.key, *answer[:5], *timing, answer.window, answer.tool_calls, VERSION)
         with self._guarded():

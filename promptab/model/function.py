@@ -15,7 +15,7 @@ from typing import Any
 from promptab.errors import InputError
 from promptab.inputs.functions import UserFunction
 from promptab.inputs.settings.models import Model
-from promptab.model.backend import Backend, Deliver
+from promptab.model.backend import Backend, Deliver, Stopped
 from promptab.model.fingerprint import fingerprint
 from promptab.model.reply import as_object
 from promptab.model.tool_calls import tool_calls_in
@@ -53,6 +53,7 @@ class Application(Backend):
         if self.concurrency < 1:
             raise InputError("concurrency must be 1 or more.")
         self._takes_tools = "tools" in inspect.signature(self.function).parameters
+        self._is_stopped = False
         self._slots = asyncio.Semaphore(self.concurrency)
         # Read once for a run, since the function's state may change as it answers.
         state = fingerprint(self.function) if self.version else uuid.uuid4().hex
@@ -71,6 +72,8 @@ class Application(Backend):
             while not errors and (request := next(waiting, None)):
                 try:
                     async with self._slots:
+                        if self._is_stopped:
+                            raise Stopped
                         outcome = await self._call(request)
                     deliver(request, outcome)
                 except Exception as error:
@@ -79,6 +82,9 @@ class Application(Backend):
         await asyncio.gather(*[work() for _ in range(min(self.concurrency, len(requests)))])
         if errors:
             raise errors[0]
+
+    def stop(self) -> None:
+        self._is_stopped = True
 
     async def _call(self, request: Request) -> Answer | Failure:
         began, deadline = time.perf_counter(), asyncio.timeout(self.timeout_seconds)

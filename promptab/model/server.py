@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from promptab.errors import Unanswered
 from promptab.inputs.settings.schema import Llm
-from promptab.model.backend import Backend, Deliver
+from promptab.model.backend import Backend, Deliver, Stopped
 from promptab.model.backlog import Backlog
 from promptab.model.connection import Connection
 from promptab.model.faults import Busy, Crowded, Empty, Fault, TimedOut, Unreachable
@@ -102,13 +102,17 @@ class Server(Backend):
         try:
             await batch.settled.wait()
         except asyncio.CancelledError:
-            self._abandon(Unanswered("The run was stopped."))
+            self._abandon(Stopped())
             raise
         if batch.has_missed:
             raise self._stopped or self._failing(self._last_fault)
 
+    def stop(self) -> None:
+        self._stopped = self._stopped or Stopped()
+        self._dispatch()
+
     async def close(self) -> None:
-        self._abandon(Unanswered("The run was stopped."))
+        self._abandon(Stopped())
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._connection.close()
 

@@ -9,7 +9,7 @@ from promptab.errors import InputError, Unanswered
 from promptab.inputs.settings.models import Model
 from promptab.inputs.settings.schema import Price, Sampling
 from promptab.model.answering import AnsweringModels
-from promptab.model.backend import Backend
+from promptab.model.backend import Backend, Stopped
 from promptab.model.cache import Cache
 from promptab.model.confirmation import Confirmation
 from promptab.model.gaps import Gaps
@@ -38,6 +38,8 @@ class Session:
     is_dry: bool = False
     # Returns why an answer must not be kept, if it must not.
     vet: Callable[[Answer], Failure | None] | None = None
+    # Is given the key of each answer as it arrives, or is found in the cache.
+    on_answer: Callable[[bytes], None] | None = None
 
     def __post_init__(self) -> None:
         self.answers: dict[bytes, Answer] = {}
@@ -51,7 +53,7 @@ class Session:
         self._unenforced: set[str] = set()
         self._outdated: list[bytes] = []
         self._asking: dict[bytes, asyncio.Task[Any]] = {}
-        self._is_closed = False
+        self._is_stopped = False
 
     @property
     def provider(self) -> str:
@@ -126,11 +128,19 @@ class Session:
         """Drop the stored answers to those of the requests whose model may have changed unseen."""
         self.cache.forget([r.key for r in requests if not r.target.model.is_exact])
 
+    def stop(self) -> None:
+        """Send nothing more. The answers to the calls in flight are still stored."""
+        wait_for(self._stop())
+
     def close(self) -> None:
         wait_for(self._close())
 
+    async def _stop(self) -> None:
+        self._is_stopped = True
+        self.backend.stop()
+
     async def _close(self) -> None:
-        self._is_closed = True
+        self._is_stopped = True
         for task in (asking := set(self._asking.values())):
             task.cancel()
         await asyncio.gather(*asking, return_exceptions=True)
@@ -163,8 +173,8 @@ class Session:
         # The same request may be on its way for another task.
         while others := {self._asking[r.key] for r in requests if r.key in self._asking}:
             await asyncio.wait(others)
-        if self._is_closed:
-            raise Unanswered("The run was stopped.")
+        if self._is_stopped:
+            raise Stopped
         if missing := await self._recall(requests):
             await self._send(missing)
         self.gaps.require_none(requests)
@@ -227,6 +237,8 @@ class Session:
         self.answers[request.key] = answer
         self.gaps.note_answer(request)
         self.progress.done += 1
+        if self.on_answer:
+            self.on_answer(request.key)
         if self._unrecorded:
             self._record(request.target.model)
 

@@ -14,6 +14,7 @@ from promptab.inputs.contract.contract import Contract
 from promptab.inputs.experiment import Experiment, sampling_of
 from promptab.inputs.settings.models import Model
 from promptab.inputs.settings.schema import Llm
+from promptab.model.backend import Stopped
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.model.gaps import CaseError
 from promptab.model.meter import Meter, Progress
@@ -44,7 +45,9 @@ class Runner:
     It takes the plans of its own experiment, and of any other with the same project and contract.
     """
 
-    def __init__(self, experiment: Experiment, options: Options) -> None:
+    def __init__(
+        self, experiment: Experiment, options: Options, meter: Meter | None = None
+    ) -> None:
         self.experiment = experiment
         self.options = options
         self.started_at = datetime.now(UTC)
@@ -53,7 +56,7 @@ class Runner:
         self._began = time.monotonic()
         self._project = project = experiment.project
         self._scorer = Scorer(experiment.contract, project.settings.experiment.message_column)
-        self._meter = Meter(project.settings.budget)
+        self.meter = meter or Meter(project.settings.budget)
         self._cleanup = ExitStack()
         self._sessions: dict[str | None, Session] = {}
         self.judge = self._grader(Judge, JUDGE, project.settings.judge)
@@ -65,6 +68,12 @@ class Runner:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def stop(self) -> None:
+        """From any thread: send nothing more, and let the calls in flight finish."""
+        self.failure = self.failure or Stopped()
+        for session in [*self._sessions.values(), *(grader.session for grader in self.graders)]:
+            session.stop()
 
     def close(self) -> None:
         self._cleanup.close()
@@ -111,7 +120,7 @@ class Runner:
             servers.setdefault(self.session(together[0].variant).backend.location, []).append(
                 together
             )
-        work = invoke or self._ask_until_outage
+        work = invoke or self.ask_until_outage
         if len(servers) < 2:
             return self._send_in_turn(next(iter(servers.values()), []), work)
         threads = ThreadPoolExecutor(len(servers))
@@ -135,6 +144,9 @@ class Runner:
     def ask(self, calls: Sequence[Call]) -> None:
         """One round of asking one model for what is still missing."""
         self.session(calls[0].variant).ask([call.request for call in calls])
+
+    def ask_until_outage(self, calls: Sequence[Call]) -> None:
+        retry_until_outage(lambda: self.ask(calls))
 
     def results(self, calls: Sequence[Call]) -> Iterator[Result]:
         """Yield each call with its answer and score, as far as it has them."""
@@ -202,9 +214,6 @@ class Runner:
             if not self.options.offline:
                 return
 
-    def _ask_until_outage(self, calls: Sequence[Call]) -> None:
-        retry_until_outage(lambda: self.ask(calls))
-
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
         try:
@@ -220,7 +229,7 @@ class Runner:
             backend,
             model,
             open_cache(),
-            self._meter,
+            self.meter,
             progress,
             options.fresh,
             options.offline,
