@@ -27,33 +27,36 @@ def report(
     Args:
         format: The report's format. By default, text.
         output: Write to this file, not to standard output.
-        case: Show this case, with each variant's answer.
-        against: Compare with this other run, case by case.
+        case: Show this case, with each variant's answer, and its answer before an edit.
+        against: Compare with this other run, case by case, with the prompts' diff.
     """
     from promptab.errors import InputError, storing
     from promptab.inputs.project import open_project
-    from promptab.reports import formats, markdown, terminal, views
+    from promptab.reports import edits, formats, markdown, terminal, two_runs, views
     from promptab.store.runs import find_run
 
-    views_asked = (case is not None) + (against is not None)
-    if views_asked > 1 or (views_asked and format not in ("text", "markdown")):
-        raise InputError("Give --case or --against, not both, and with text or markdown only.")
+    if case is not None and (against is not None or format not in ("text", "markdown")):
+        raise InputError(
+            "Give --case with text or markdown only, and not both --case and --against."
+        )
     project = open_project(config, live=False)
     run = find_run(project, name)
+    other = None if against is None else find_run(project, against)
     if case is not None:
         blocks = views.one_case(run, case)
-    elif against is not None:
-        from promptab.store.comparison import compare_runs
-
-        other = find_run(project, against)
-        blocks = views.two_runs(run, other, compare_runs(run, other))
+    elif other:
+        blocks = two_runs.blocks(run, other)
     else:
-        blocks = terminal.run_blocks(run.summary)
+        blocks = terminal.run_blocks(run.summary, edits.notes_of(run) if format == "text" else {})
     if format == "text" and not output:
         terminal.show(blocks, sys.stdout)
         return
-    as_format = terminal.as_text if format == "text" else markdown.as_markdown
-    text = as_format(blocks) if views_asked else formats.render(run, format)
+    if format == "text":
+        text = terminal.as_text(blocks)
+    elif case is not None:
+        text = markdown.as_markdown(blocks)
+    else:
+        text = two_runs.render(run, other, format) if other else formats.render(run, format)
     if output:
         with storing(output):
             output.parent.mkdir(parents=True, exist_ok=True)

@@ -1,10 +1,11 @@
 """What each edit did: a variant against the stored answers of its last run, at no model call."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from promptab.decision.comparisons import compare
+from promptab.decision.copies import compare_copy, find_copies
 from promptab.decision.groups import find_groups
 from promptab.decision.outcomes import Outcomes, outcomes_of, pass_rate
 from promptab.decision.summary import Comparison, Previous, Summary
@@ -13,7 +14,7 @@ from promptab.inputs.experiment import Experiment
 from promptab.pipeline.evaluation import Evaluation
 from promptab.pipeline.setups import model_changes, scoring_changes
 from promptab.records.answer import Answer
-from promptab.records.call import Result
+from promptab.records.call import Result, grouped
 from promptab.records.variant import Variant
 from promptab.scoring.embedding import EMBEDDING
 from promptab.scoring.judge import JUDGE
@@ -52,20 +53,35 @@ def with_edits(evaluation: Evaluation, summary: Summary) -> tuple[Summary, list[
     found = {
         "edits": _compared(edits, summary),
         "previous": {name: edit.previous for name, edit in edits.items()},
+        "copies": _copies(evaluation, summary, runs),
         "remarks": remarks,
     }
     return summary.model_copy(update=found), [row for e in edits.values() for row in e.rows]
+
+
+def _copies(
+    evaluation: Evaluation, summary: Summary, ran_before: Collection[str]
+) -> list[Comparison]:
+    if not (pairs := [*find_copies(summary, ran_before)]):
+        return []
+    results = grouped(evaluation.results, lambda result: result.variant.id)
+    outcomes = {name: _outcomes(own, evaluation.experiment) for name, own in results.items()}
+    return [compare_copy(pair, summary, outcomes) for pair in pairs]
+
+
+def _outcomes(results: Iterable[Result], experiment: Experiment) -> Outcomes:
+    groups = find_groups(experiment.dataset.cases, experiment.lineup.variants)
+    return outcomes_of(((r.case.id, r.score.reasons, ()) for r in results if r.score), groups)
 
 
 def _compared(edits: dict[str, _Edit], summary: Summary) -> list[Comparison]:
     family = [(name, edit.previous.prompt.id) for name, edit in edits.items()]
     outcomes = {name: edit.after for name, edit in edits.items()}
     outcomes |= {edit.previous.prompt.id: edit.before for edit in edits.values()}
-    untested = {name for name in edits if summary.standing(name).partial}
-    if summary.trial:
-        # A trial's cases are often picked for failing, and such cases gain by chance alone.
-        untested |= {c.variant for c in compare(family, outcomes) if c.verdict == "better"}
-    return compare(family, outcomes, untested)
+    # Cases that were picked by their outcome gain or lose by chance alone.
+    is_picked = summary.selection and summary.selection.is_picked
+    untested = {name for name in edits if is_picked or summary.standing(name).partial}
+    return compare(family, outcomes, untested, margin=summary.gate.margin)
 
 
 def _edit(name: str, run: Run, evaluation: Evaluation, now: Summary, skipped: list[str]) -> _Edit:
@@ -93,9 +109,8 @@ def _edit(name: str, run: Run, evaluation: Evaluation, now: Summary, skipped: li
         remarks.append(f"{why} The earlier answers were scored again.")
         if lost := (count - len(pairs)) // min(was.repeats, now.repeats):
             remarks.append(f"Left out: {counted(lost, 'case')} whose scoring takes a model call.")
-    groups = find_groups(experiment.dataset.cases, experiment.lineup.variants)
     before = outcomes_of((row["case_id"], row["reasons"], ()) for row, _ in pairs)
-    after = outcomes_of(((r.case.id, r.score.reasons, ()) for _, r in pairs if r.score), groups)
+    after = _outcomes((result for _, result in pairs), experiment)
     rates = pass_rate(before.values()), pass_rate(after.values())
     previous = Previous(
         run_id=run.id, prompt=prompt, setup=was.setups[name], pass_rates=rates, remarks=remarks

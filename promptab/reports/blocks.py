@@ -36,4 +36,9 @@ class Verbatim(NamedTuple):
     text: str
 
 
-Block = Heading | Paragraph | Bullets | Facts | Table | Verbatim
+class Diff(NamedTuple):
+    # Each starts with "- ", "+ ", "~ " for a setting or a message's title, or two spaces.
+    lines: Sequence[str]
+
+
+Block = Heading | Paragraph | Bullets | Facts | Table | Verbatim | Diff

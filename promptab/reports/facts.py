@@ -14,6 +14,8 @@ def run_facts(summary: Summary) -> Iterator[tuple[str, str]]:
     yield "Mode", summary.mode
     repeats = f", each asked {summary.repeats} times" if summary.repeats > 1 else ""
     yield "Cases", f"{summary.cases:,}{repeats}"
+    if summary.selection:
+        yield "Trial", summary.selection.flags
     if has_grid(summary):
         yield "Prompts", listing([*dict.fromkeys(v.prompt_id for v in summary.prompts)], 20)
         for entry in entries_of(summary):
@@ -35,6 +37,19 @@ def run_facts(summary: Summary) -> Iterator[tuple[str, str]]:
         yield "Embedding model", embedding.description
     if embedded := summary.embedding_calls:
         yield "Embeddings", _usage(embedded)
+
+
+def brief_facts(summary: Summary) -> Iterator[tuple[str, str]]:
+    """The run's facts on fewer lines, less what the ranking shows."""
+    facts = dict(run_facts(summary))
+    yield "Run", f"{facts['Run']}; cases: {facts['Cases']}"
+    if summary.mode == "mock":
+        yield "Mode", summary.mode
+    else:
+        models = [model_description(summary, entry) for entry in entries_of(summary)]
+        yield "Mode", f"{summary.mode}; {listing(models, 3)}"
+    shown = ("Calls", "Unanswered cases", "Judge", "Embeddings")
+    yield from ((name, facts[name]) for name in shown if name in facts)
 
 
 def _usage(calls: Calls) -> str:

@@ -5,10 +5,11 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from promptab.decision.summary import Summary
-from promptab.reports import grid, wording
+from promptab.reports import edits, grid, sections, terminal, wording
 from promptab.reports.facts import model_description
 from promptab.reports.next_step import next_step
 from promptab.reports.tradeoffs import tradeoffs_of
+from promptab.store.comparison import compare_runs
 from promptab.store.runs import Run
 from promptab.text import printable
 
@@ -18,15 +19,19 @@ _COLUMNS = ("variant_id", "case_id", "passed", "notes", "response", "latency_ms"
 
 def as_junit(run: Run) -> str:
     summary = run.summary
-    root = Element("testsuites", name=f"promptab {run.id} ({summary.mode})")
+    marks = ", trial" * summary.trial + ", stopped early" * summary.partial
+    root = Element("testsuites", name=f"promptab {run.id} ({summary.mode}{marks})")
     gate = _suite(root, run, "gate")
     test = SubElement(gate, "testcase", classname="gate", name="promotion gate", time="0")
-    if not run.passed:
+    if not (run.passed or (summary.trial and summary.status == "unscored")):
         kind = "failure" if summary.status == "failed" else "error"
         _fault(test, kind, summary.verdict, next_step(summary))
-    said = [summary.verdict, *wording.notices(summary)]
+    said = [summary.verdict, *(headline.text for headline in edits.headlines(summary))]
+    said += [*(found.text for found in sections.evidence(summary)), *wording.notices(summary)]
     if since := summary.since_promotion:
         said += map(wording.comparison_sentence, since.comparisons)
+    if details := [*edits.details(summary, edits.notes_of(run))]:
+        said += ["", terminal.as_text(details)]
     SubElement(test, "system-out").text = printable("\n".join(said))
 
     rows: dict[str, dict[str, list[dict[str, Any]]]] = defaultdict(lambda: defaultdict(list))
@@ -38,7 +43,30 @@ def as_junit(run: Run) -> str:
             _add_properties(suite, summary, variant)
         for case_id, repeats in cases.items():
             _add_case(suite, variant, case_id, repeats, summary.status == "unscored")
+    return _document(root)
 
+
+def two_runs_as_junit(later: Run, earlier: Run) -> str:
+    """A suite for each variant, with a test for its comparison and for each case that changed."""
+    root = Element("testsuites", name=f"promptab {later.id} against {earlier.id}")
+    comparisons = compare_runs(later, earlier)
+    notes, runs = edits.notes_of(later, comparisons), (later.summary, earlier.summary)
+    for c in comparisons:
+        suite, sentence = _suite(root, later, c.variant), wording.comparison_sentence(c)
+        names = {"classname": printable(c.variant), "time": "0"}
+        test = SubElement(suite, "testcase", names, name=printable(f"against {c.baseline}"))
+        if c.verdict == "worse":
+            _fault(test, "failure", sentence, "")
+        said = [sentence, *wording.two_runs_cautions(*runs), *edits.full_diff(c, *runs).lines]
+        SubElement(test, "system-out").text = printable("\n".join(said))
+        for case in [*c.broken_cases, *c.fixed_cases]:
+            test = SubElement(suite, "testcase", names, name=printable(case))
+            if (c.variant, case) in notes:
+                _fault(test, "failure", notes[c.variant, case], "")
+    return _document(root)
+
+
+def _document(root: Element) -> str:
     for element in (*root, root):
         tests = list(element.iter("testcase"))
         element.set("tests", str(len(tests)))

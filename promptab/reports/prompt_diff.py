@@ -69,6 +69,18 @@ def changed_prompt(
     yield from _changed_parts(_tools(earlier or summary, before), _tools(summary, after))
 
 
+def diff_lines(
+    summary: Summary, before: Variant, after: Variant, earlier: Summary | None = None
+) -> Iterator[str]:
+    """The changed settings and the prompt's diff, as the lines of a `Diff`."""
+    for setting in changed_settings(summary, before, after, earlier):
+        yield f"~ {' '.join(setting.split())}"
+    for kind, pieces in changed_prompt(summary, before, after, earlier):
+        text = "".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)
+        mark = {"removed": "-", "added": "+", "title": "~"}.get(kind, " ")
+        yield from (f"{mark} {line}" for line in ("…" if kind == "skipped" else text).split("\n"))
+
+
 def _setup(summary: Summary, variant: Variant) -> Setup | None:
     before_edits = {previous.prompt.id: previous.setup for previous in summary.previous.values()}
     return summary.setups.get(variant.id) or before_edits.get(variant.id)

@@ -6,7 +6,7 @@ from pathlib import Path
 from promptab.decision.summary import Comparison, Slice, Standing, Summary
 from promptab.inputs.files import shown
 from promptab.records.variant import Variant
-from promptab.reports import grid, holdout, judge, margin, tradeoffs, wording
+from promptab.reports import edits, grid, holdout, judge, margin, tradeoffs, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
 from promptab.reports.facts import run_facts
 from promptab.reports.next_step import next_step
@@ -42,9 +42,10 @@ def answers(summary: Summary) -> Iterator[Block]:
     yield Paragraph("`promptab report --case ID` shows a case's answers in full.")
 
 
-def findings(summary: Summary) -> Iterator[Block]:
+def findings(summary: Summary, notes: edits.Notes = edits.NO_NOTES) -> Iterator[Block]:
     if summary.answers:
         yield from answers(summary)
+    yield from edits.details(summary, notes)
     if summary.variants:
         yield from leaderboard(summary)
         yield from comparisons(summary)
@@ -60,12 +61,25 @@ def evidence(summary: Summary) -> Iterator[Paragraph]:
 
 
 def conclusion(summary: Summary) -> Iterator[Block]:
+    yield from verdict(summary)
+    yield from edits.headlines(summary)
+    yield from winner(summary)
+    yield from evidence(summary)
+    yield way_on(summary)
+
+
+def verdict(summary: Summary) -> Iterator[Paragraph]:
+    yield Paragraph(summary.verdict, wording.tone_of(summary))
+
+
+def winner(summary: Summary) -> Iterator[Paragraph]:
     if summary.winner:
         name = summary.standing(summary.winner).name
         yield Paragraph(f"Winner: {name} ({summary.winner}). {wording.certainty(summary)}".strip())
-    yield Paragraph(summary.verdict, wording.tone_of(summary))
-    yield from evidence(summary)
-    yield Facts([("Next", next_step(summary)), ("Results", shown(Path(summary.results_path)))])
+
+
+def way_on(summary: Summary) -> Facts:
+    return Facts([("Next", next_step(summary)), ("Results", shown(Path(summary.results_path)))])
 
 
 def compares_models(summary: Summary) -> bool:
@@ -144,7 +158,6 @@ def cost_table(summary: Summary) -> Table:
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:
-    yield from paired("This commit's edits", summary.edits, summary)
     yield from paired("How sure", summary.comparisons, summary)
     yield from against_record(summary)
     yield from drift(summary)
@@ -202,7 +215,7 @@ def slices(summary: Summary) -> Iterator[Block]:
     cut = f" (the {MOST_SLICES} weakest of {len(parts):,})" if len(parts) > MOST_SLICES else ""
     yield Heading(f"Pass rate by slice{cut}")
     rows = [
-        [f"{part[0].by} {excerpt(part[0].value, 40)}", f"{part[0].cases:,}"]
+        [f"{part[0].by} {excerpt(wording.readable_label(part[0].value), 40)}", f"{part[0].cases:,}"]
         + [percent(each.pass_rate) for each in part]
         for part in parts
         if part in weakest

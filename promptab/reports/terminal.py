@@ -1,6 +1,7 @@
 """Blocks as text for a terminal, a pipe or a file."""
 
 import io
+import shutil
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
@@ -11,28 +12,34 @@ from rich.console import Console, Group, JustifyMethod, RenderableType
 from rich.text import Text
 
 from promptab.decision.summary import Summary
-from promptab.reports import sections
-from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
+from promptab.reports import brief, sections
+from promptab.reports.blocks import Block, Bullets, Diff, Facts, Heading, Paragraph, Table, Verbatim
+from promptab.reports.edits import NO_NOTES, Notes
 from promptab.store.runs import Run
 from promptab.text import printable
 
 # Where there is no screen, nothing is wrapped, so that a line can be searched for.
 UNWRAPPED = 100_000
+FEWEST_LINES, MOST_LINES, USUAL_WIDTH = 24, 35, 100
 # Between two columns.
 GAP = 2
 NARROW_HEADING = 10
 _STYLES = {"plain": "", "good": "bold green", "bad": "bold red", "caution": "yellow"}
+_DIFF_STYLES = {"-": "red", "+": "green", "~": "cyan", " ": "dim"}
 
 
-def run_blocks(summary: Summary) -> Iterator[Block]:
-    yield from sections.overview(summary)
-    yield from sections.findings(summary)
-    yield Heading("Verdict")
+def run_blocks(summary: Summary, notes: Notes = NO_NOTES) -> Iterator[Block]:
     yield from sections.conclusion(summary)
+    yield from sections.overview(summary)
+    yield from sections.findings(summary, notes)
 
 
-def brief_blocks(run: Run) -> Iterator[Block]:
-    return run_blocks(run.summary)
+def brief_blocks(run: Run) -> list[Block]:
+    """As much of the report as fits on the screen."""
+    width, height = shutil.get_terminal_size((USUAL_WIDTH, MOST_LINES + 1))
+    # The shell's prompt takes a line.
+    room = min(max(height - 1, FEWEST_LINES), MOST_LINES)
+    return brief.fitted(run, room, lambda blocks: as_text(blocks, width).count("\n"))
 
 
 def show(blocks: Iterable[Block], file: IO[str]) -> None:
@@ -42,9 +49,9 @@ def show(blocks: Iterable[Block], file: IO[str]) -> None:
         file.write(as_text(blocks))
 
 
-def as_text(blocks: Iterable[Block]) -> str:
+def as_text(blocks: Iterable[Block], width: int = UNWRAPPED) -> str:
     buffer = io.StringIO()
-    _print(blocks, Console(file=buffer, width=UNWRAPPED, color_system=None))
+    _print(blocks, Console(file=buffer, width=width, color_system=None))
     return "".join(line.rstrip() + "\n" for line in buffer.getvalue().splitlines())
 
 
@@ -58,6 +65,8 @@ def _print(blocks: Iterable[Block], console: Console) -> None:
 
 
 def _is_joined(previous: Block, block: Block) -> bool:
+    if isinstance(previous, Diff) or isinstance(block, Diff):
+        return isinstance(previous, Paragraph | Bullets) or isinstance(block, Paragraph)
     if isinstance(previous, Paragraph | Verbatim):
         return isinstance(block, Bullets | type(previous))
     return isinstance(previous, Heading)
@@ -75,9 +84,18 @@ def _rendered(block: Block, console: Console) -> RenderableType:
         case Paragraph(text, tone):
             return _line(text, _STYLES[tone])
         case Verbatim(text):
-            lines = map(_line, printable(text.replace("\r\n", "\n")).split("\n"))
-            wrapped = (part for line in lines for part in line.wrap(console, console.width - 2))
+            own = map(_line, printable(text.replace("\r\n", "\n")).split("\n"))
+            wrapped = (part for line in own for part in line.wrap(console, console.width - 2))
             return Group(*(Text.assemble(("│ ", "dim"), part) for part in wrapped))
+        case Diff(lines):
+            grid = rich.table.Table.grid()
+            grid.add_column(no_wrap=True, min_width=4)
+            for line in lines:
+                style = _DIFF_STYLES[line[0]]
+                grid.add_row(
+                    Text.assemble(("│ ", "dim"), (line[:2], style)), _line(line[2:], style)
+                )
+            return grid
         case Bullets(items):
             return _grid([("-", item) for item in items], 1)
         case Facts(pairs):

@@ -1,13 +1,13 @@
-"""Reports other than a run's own: one case, failing cases, two runs, and the history."""
+"""Reports other than a run's own: one case, failing cases, and the history."""
 
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from promptab.decision.summary import Comparison, Summary
+from promptab.decision.summary import Summary
 from promptab.errors import InputError
-from promptab.reports import grid, sections, wording
+from promptab.reports import grid, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
 from promptab.store.runs import Run
 from promptab.text import counted, excerpt, percent, suggestion
@@ -22,14 +22,20 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
         raise InputError(
             f"{run.id} has no case {case_id}. {suggestion(case_id, run.case_hashes())}"
         )
-    yield Heading(f"Case {case_id} in run {run.id} ({run.summary.mode})")
+    yield Heading(
+        f"Case {case_id} in run {run.id} ({run.summary.mode}{', trial' * run.summary.trial})"
+    )
     yield from map(Verbatim, filter(None, [*wording.earlier_turns(case), case["message"]]))
     yield Facts(wording.case_facts(case, run.summary))
     ranks = {standing.id: rank for rank, standing in enumerate(run.ranking)}
     columns = ("variant_id", "case_id", "repeat", "passed", "response", "tool_calls", "notes")
     fields = run.summary.fields
     more = [f"credit_{name}" for name in fields] + [f"reason_{n}" for n in run.summary.rubrics]
-    rows = [row for row in run.rows("results", *columns, *more) if row["case_id"] == case_id]
+    stored = [run.rows("results", *columns, *more)]
+    if run.summary.previous:
+        stored.append(run.rows("previous", *columns, *more))
+        ranks |= {was.prompt.id: ranks[name] for name, was in run.summary.previous.items()}
+    rows = [row for row in itertools.chain(*stored) if row["case_id"] == case_id]
     for row in sorted(rows, key=lambda row: ranks.get(row["variant_id"], 0)):
         repeat = f", repeat {row['repeat'] + 1}" if run.summary.repeats > 1 else ""
         if row["response"] is None:
@@ -62,21 +68,6 @@ def failing_cases(run: Run) -> Iterator[Block]:
         yield Table(["Case", "Why"], rows[:MOST_FAILING_CASES], figures_from=2)
 
 
-def two_runs(later: Run, earlier: Run, comparisons: list[Comparison]) -> Iterator[Block]:
-    yield Facts(
-        [
-            (title, f"{run.id}, {run.summary.mode}, {run.summary.model}, winner {run.winner}")
-            for title, run in [("Run", later), ("Against", earlier)]
-        ]
-    )
-    if "mock" in (later.summary.mode, earlier.summary.mode):
-        yield Paragraph("A run on the mock is no evidence about a model.", "caution")
-    if later.summary.contract_hash != earlier.summary.contract_hash:
-        yield Paragraph("The contracts differ, so a change may be the scoring's.", "caution")
-    title = f"On the {counted(comparisons[0].cases, 'case')} that both runs share"
-    yield from sections.paired(title, comparisons, None)
-
-
 def history(runs: Iterator[Run], most: int) -> Iterator[Block]:
     """`runs` are newest first."""
     recent = [run.summary for run in itertools.islice(runs, most)]
@@ -84,10 +75,11 @@ def history(runs: Iterator[Run], most: int) -> Iterator[Block]:
         yield Paragraph("No run is stored yet that can be read. Start with `promptab run`.")
         return
     rows = [
-        [s.run_id, s.trigger, s.mode, s.status, s.winner or "-", _winning_rate(s)] for s in recent
+        [s.run_id, s.trigger, s.mode, wording.status_of(s), s.winner or "-", _winning_rate(s)]
+        for s in recent
     ]
     yield Table(["Run", "Trigger", "Mode", "Status", "Winner", "Pass rate"], rows, figures_from=5)
-    yield from _trends(recent[::-1])
+    yield from _trends([s for s in reversed(recent) if not (s.trial or s.partial)])
     summaries = itertools.chain(recent, (run.summary for run in runs))
     nightly = next((summary for summary in summaries if summary.trigger == "nightly"), None)
     if nightly is None:

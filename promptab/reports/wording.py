@@ -20,6 +20,7 @@ from promptab.reports.blocks import Tone
 from promptab.text import counted, excerpt, listing, percent
 
 MOCK_NOTICE = "This run asked the mock, not a model. It tries the pipeline, and is no evidence."
+WHY_UNTESTED = "it ran on chosen cases or a race cut it short"
 VERDICT_TONES: dict[Verdict, Tone] = {"better": "good", "worse": "bad", "inconclusive": "plain"}
 
 
@@ -58,7 +59,14 @@ def label_of(standing: Standing, summary: Summary) -> str:
     return f"{standing.id} ({', '.join(marks)})" if marks else standing.id
 
 
+def status_of(summary: Summary) -> str:
+    return summary.status + " (trial)" * summary.trial + " (stopped early)" * summary.partial
+
+
 def notices(summary: Summary) -> Iterator[str]:
+    # Any other verdict says so itself.
+    if summary.trial and summary.status in ("incomplete", "unscored"):
+        yield f"This is a trial, on {counted(summary.cases, 'case')}."
     if summary.mode == "mock":
         yield MOCK_NOTICE
     yield from left_out(summary.excluded_cases, summary.skipped_files)
@@ -75,6 +83,20 @@ def notices(summary: Summary) -> Iterator[str]:
             yield since.explanation
         if not since.comparisons:
             yield "No case of the record is unchanged, so nothing could be compared with it."
+
+
+def two_runs_cautions(later: Summary, earlier: Summary) -> Iterator[str]:
+    if "mock" in (later.mode, earlier.mode):
+        yield "A run on the mock is no evidence about a model."
+    if later.contract_hash != earlier.contract_hash:
+        yield "The contracts differ, so a change may be the scoring's."
+    elif later.scoring_version != earlier.scoring_version:
+        yield "Two releases scored these runs, so a change may be the scoring's."
+    if later.repeats != earlier.repeats:
+        yield f"Repeats was {earlier.repeats} and is now {later.repeats}."
+    for run in (later, earlier):
+        if run.trial:
+            yield f"{run.run_id} is a trial, so the comparison has only its cases."
 
 
 def groups_sentence(cases: int, groups: int) -> str:
@@ -104,7 +126,7 @@ def comparison_sentence(comparison: Comparison) -> str:
     c = comparison
     pair, counts = f"{c.variant} against {c.baseline}", f"{c.fixed:,} fixed, {c.broken:,} broken"
     if c.interval is None or c.p_value is None or c.p_adjusted is None:
-        return f"{pair}: not tested, since one was dropped from the race; {counts} of {c.cases:,}."
+        return f"{pair}: not tested, since {WHY_UNTESTED}; {counts} of {c.cases:,}."
     plain, adjusted = p_value(c.p_value), p_value(c.p_adjusted)
     corrected = f", corrected {adjusted}" if adjusted != plain else ""
     return (
@@ -139,7 +161,8 @@ def comparison_details(comparison: Comparison, summary: Summary | None) -> Itera
         yield f"Broken by {check}: {listing(broken, 8)}."
     if summary and comparison.interval and (losses := lost_slices(comparison, summary)):
         described = [
-            f"{now.by} {now.value} ({percent(before.pass_rate)} to {percent(now.pass_rate)})"
+            f"{now.by} {readable_label(now.value)} "
+            f"({percent(before.pass_rate)} to {percent(now.pass_rate)})"
             for before, now in losses
         ]
         yield f"Lower on {listing(described, 5)}."

@@ -14,7 +14,7 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
         raise InputError(f"Both runs are {later.id}. `promptab history` lists the others.")
     if later.winner is None or earlier.winner is None:
         run = later if later.winner is None else earlier
-        status = run.summary.status
+        status = "a race that stopped early" if run.summary.partial else run.summary.status
         raise InputError(f"{run.id} is {status}, so it has no figures. Choose another run.")
     unchanged = {case for case, _ in later.case_hashes().items() & earlier.case_hashes().items()}
     if not unchanged:
@@ -26,7 +26,12 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
         for name, cases in run.outcomes().items()
     }
     family = [(name, f"{other}@earlier") for name, other in pairs]
-    return compare(family, outcomes)
+    is_picked = any(
+        run.summary.selection and run.summary.selection.is_picked for run in (later, earlier)
+    )
+    return compare(
+        family, outcomes, dict(family) if is_picked else (), margin=later.summary.gate.margin
+    )
 
 
 def _counterparts(later: Run, earlier: Run) -> Iterator[tuple[str, str]]:

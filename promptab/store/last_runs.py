@@ -43,7 +43,7 @@ def _measured(was: Summary, now: Summary) -> Iterator[str]:
     """The variants that an earlier run of the same kind measured on all of its cases."""
     is_alike = (was.mode, was.is_on_model) == (now.mode, now.is_on_model)
     # A commit's run may be of another branch.
-    if is_alike and not was.partial and was.trigger != "commit":
+    if is_alike and was.trigger != "commit":
         yield from (s.id for s in was.variants if s.role == "variant" and not s.partial)
 
 

@@ -81,9 +81,10 @@ class Run:
     def raise_for_status(self) -> None:
         """Raise `Unanswered` if the run is incomplete, and `Refused` if it did not pass."""
         if self.summary.status == "unscored":
-            raise NoVerdict(f"{self.verdict} {HOW_TO_EXPECT}")
-        if not self.passed:
-            raise (Refused if self.winner else Unanswered)(self.verdict)
+            if not self.summary.trial:
+                raise NoVerdict(f"{self.verdict} {HOW_TO_EXPECT}")
+        elif not self.passed:
+            raise (Refused if self.summary.status == "failed" else Unanswered)(self.verdict)
 
     def results(self) -> "pandas.DataFrame":
         """A row per variant, case and repeat."""

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 
 from promptab.decision.summary import Summary
 from promptab.inputs.files import MEGABYTE
+from promptab.inputs.prompts.values import for_template
 from promptab.records.call import Result
 from promptab.records.case import Dataset
 from promptab.records.check_result import CheckResult, Kind
@@ -243,6 +244,12 @@ def _standings(summary: Summary) -> Iterator[Row]:
 def _cases(dataset: Dataset) -> Iterator[Row]:
     for case in dataset.cases:
         details = {name: value for name in _DETAILS if (value := getattr(case, name))}
+        if case.variables:
+            # Numbers are read as the text that was typed, which JSON would put in quotes.
+            details["variables"] = {
+                name: value if isinstance(value, str) else for_template(value)
+                for name, value in case.variables.items()
+            }
         if case.should_refuse is not None:
             details["should_refuse"] = case.should_refuse
         if case.expected_tool_calls is not None:

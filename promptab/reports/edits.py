@@ -1,0 +1,174 @@
+"""What an edit did: one sentence, the cases that it broke, and the prompt's diff."""
+
+import itertools
+import operator
+import shlex
+from collections.abc import Iterator, Mapping
+
+from promptab.decision.summary import Comparison, Summary
+from promptab.reports import wording
+from promptab.reports.blocks import Block, Bullets, Diff, Heading, Paragraph, Tone
+from promptab.reports.prompt_diff import baseline_of, diff_lines
+from promptab.store.runs import Run
+from promptab.text import counted, excerpt, listing, percent
+
+MOST_BROKEN_CASES, MOST_DIFF_LINES = 50, 200
+LONGEST_BRIEF_LINE, CONTEXT_CHARACTERS = 76, 20
+
+# Why an answer failed, by variant and case.
+Notes = Mapping[tuple[str, str], str]
+NO_NOTES: Notes = {}
+
+
+def changes(summary: Summary) -> list[Comparison]:
+    """The edits, in place or in a copy, the worst first."""
+    return sorted([*summary.edits, *summary.copies], key=lambda c: (c.difference, -c.broken))
+
+
+def stopped_on(summary: Summary) -> list[Comparison]:
+    """The counts against the champion of a race that stopped early, the worst first."""
+    return sorted(summary.comparisons, key=lambda c: c.difference) if summary.partial else []
+
+
+def tone(comparison: Comparison) -> Tone:
+    if comparison.difference < 0:
+        return "bad"
+    return "caution" if comparison.broken else "good" if comparison.fixed else "plain"
+
+
+def sentence(comparison: Comparison, summary: Summary) -> str:
+    c = comparison
+    whose = "This commit's" if summary.trigger == "commit" else "Your"
+    subject = f"{whose} edit to {c.variant}"
+    if c in summary.copies:
+        subject = f"Against {c.baseline}, the new prompt {c.variant}"
+    among = f" on the {counted(c.cases, 'case')} compared" if c.cases < summary.cases else ""
+    before, after = map(percent, _pass_rates(c, summary))
+    if not (c.broken or c.fixed):
+        return f"{subject} broke no case and fixed none: still {after}{among}."
+    broke = counted(c.broken, "case") if c.broken else "no case"
+    fixed = f"{c.fixed:,}" if c.fixed else "none"
+    return (
+        f"{subject} broke {broke} and fixed {fixed}: {before} to {after}{among}. "
+        f"{_certainty(c, summary)}"
+    )
+
+
+def headlines(summary: Summary, most: int | None = None) -> Iterator[Paragraph]:
+    found = changes(summary)
+    yield from (Paragraph(sentence(c, summary), tone(c)) for c in found[:most])
+    if most and found[most:]:
+        yield Paragraph(f"Also edited: {listing([c.variant for c in found[most:]], 5)}.")
+
+
+def details(summary: Summary, notes: Notes) -> Iterator[Block]:
+    for c in changes(summary) + stopped_on(summary):
+        previous = summary.previous.get(c.variant)
+        since = f"its run {previous.run_id}" if previous else c.baseline
+        yield Heading(f"What changed in {c.variant} since {since}")
+        yield Paragraph(wording.comparison_sentence(c), wording.VERDICT_TONES[c.verdict])
+        yield from _remarks(c, summary)
+        if lines := [*wording.comparison_details(c, summary)]:
+            yield Bullets(lines)
+        yield from changed_cases(c, notes)
+        yield full_diff(c, summary)
+        yield from _pointer(c, summary)
+
+
+def in_brief(comparison: Comparison, summary: Summary, notes: Notes, most: int) -> Iterator[Block]:
+    """The first broken cases and changed lines, about `most` of each."""
+    if broken := _broken_cases(comparison, notes, most):
+        yield Bullets([excerpt(line, LONGEST_BRIEF_LINE) for line in broken])
+    lines = [line for line in _diff(comparison, summary) if line[0] != " " and line[1:].strip()]
+    if lines:
+        yield _cut([*map(_shortened, lines, ["", *lines], [*lines[1:], ""])], most + 1)
+    yield from _remarks(comparison, summary)
+    yield from _pointer(comparison, summary)
+
+
+def changed_cases(comparison: Comparison, notes: Notes) -> Iterator[Block]:
+    if comparison.broken:
+        yield Paragraph("Broken:")
+        yield Bullets(_broken_cases(comparison, notes, MOST_BROKEN_CASES))
+    if comparison.fixed:
+        yield Paragraph(f"Fixed: {listing(comparison.fixed_cases, MOST_BROKEN_CASES)}.")
+
+
+def full_diff(comparison: Comparison, summary: Summary, earlier: Summary | None = None) -> Diff:
+    lines = _diff(comparison, summary, earlier) or ["  The prompt and its settings are the same."]
+    return _cut(lines, MOST_DIFF_LINES)
+
+
+def notes_of(run: Run, comparisons: list[Comparison] | None = None) -> Notes:
+    """The notes on the cases that these comparisons, by default the edits, found broken."""
+    found = changes(run.summary) + stopped_on(run.summary) if comparisons is None else comparisons
+    broken = {(c.variant, case) for c in found for case in c.broken_cases}
+    notes: dict[tuple[str, str], str] = {}
+    for row in run.rows("results", "variant_id", "case_id", "passed", "notes") if broken else ():
+        if not row["passed"] and (key := (row["variant_id"], row["case_id"])) in broken:
+            notes.setdefault(key, row["notes"].replace("\n", "; "))
+    return notes
+
+
+def _pass_rates(comparison: Comparison, summary: Summary) -> tuple[float, float]:
+    if previous := summary.previous.get(comparison.variant):
+        return previous.pass_rates
+    before, after = summary.standing(comparison.baseline), summary.standing(comparison.variant)
+    # Where a race dropped one, its cases are those compared. Rounded, so that zero stays zero.
+    if after.cases < before.cases:
+        return abs(round(after.pass_rate - comparison.difference, 9)), after.pass_rate
+    return before.pass_rate, abs(round(before.pass_rate + comparison.difference, 9))
+
+
+def _certainty(comparison: Comparison, summary: Summary) -> str:
+    if comparison.p_adjusted is None:
+        return f"It is not tested, since {wording.WHY_UNTESTED}."
+    p = wording.p_value(comparison.p_adjusted)
+    if comparison.verdict == "inconclusive":
+        way = "worse" if comparison.difference < 0 else "better"
+        return f"That is too little to show it {way} ({p})."
+    is_let_pass = comparison.verdict == "worse" and summary.status == "passed" and not summary.trial
+    gate = ", which does not fail the gate" if is_let_pass else ""
+    return f"It is shown {comparison.verdict} ({p}){gate}."
+
+
+def _broken_cases(comparison: Comparison, notes: Notes, most: int) -> list[str]:
+    cases, lines = comparison.broken_cases, []
+    for case in cases[: most - 1] if len(cases) > most else cases:
+        reasons = (reason for reason, ids in comparison.broken_by_check.items() if case in ids)
+        why = notes.get((comparison.variant, case)) or "; ".join(reasons)
+        lines.append(f"{case}: {excerpt(why, 200)}")
+    rest = cases[len(lines) :]
+    return lines + [f"Also broken: {listing(rest, 5)}"] * bool(rest)
+
+
+def _remarks(comparison: Comparison, summary: Summary) -> Iterator[Paragraph]:
+    if (previous := summary.previous.get(comparison.variant)) and previous.remarks:
+        yield Paragraph(" ".join(previous.remarks), "caution")
+
+
+def _pointer(comparison: Comparison, summary: Summary) -> Iterator[Paragraph]:
+    if comparison.broken and comparison.variant in summary.previous:
+        command = f"`promptab blame {shlex.quote(comparison.variant)}`"
+        yield Paragraph(f"{command} finds the change that broke each case.")
+
+
+def _diff(comparison: Comparison, summary: Summary, earlier: Summary | None = None) -> list[str]:
+    before = baseline_of(comparison, summary, earlier)
+    return [*diff_lines(summary, before, summary.prompt(comparison.variant), earlier)]
+
+
+def _cut(lines: list[str], most: int) -> Diff:
+    if len(lines) <= most:
+        return Diff(lines)
+    return Diff([*lines[: most - 1], f"  … and {len(lines) - most + 1:,} more lines"])
+
+
+def _shortened(line: str, above: str, below: str) -> str:
+    """Cut a long line around the place where it first differs from its other version."""
+    other = {"-": below, "+": above}.get(line[0], "")
+    is_pair = {line[0], other[:1]} == {"-", "+"} and len(line) > LONGEST_BRIEF_LINE
+    same = sum(itertools.takewhile(bool, map(operator.eq, line[2:], other[2:])))
+    start = same - CONTEXT_CHARACTERS if is_pair else 0
+    text = f"…{line[2 + start :]}" if start > 0 else line[2:]
+    return line[:2] + excerpt(text, LONGEST_BRIEF_LINE)
