@@ -1,7 +1,7 @@
 """What is known of a judge's verdicts."""
 
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import computed_field
 
@@ -20,11 +20,11 @@ class Agreement(Record):
     false_passes: int = 0
     false_fails: int = 0
 
-    @staticmethod
-    def of(verdicts: Iterable[tuple[bool, bool]], question: str = "") -> "Agreement":
+    @classmethod
+    def of(cls, verdicts: Iterable[tuple[bool, bool]], question: str = "") -> Self:
         """Count pairs of the right verdict and the judge's."""
         pairs = list(verdicts)
-        return Agreement(
+        return cls(
             question=question,
             both_yes=pairs.count((True, True)),
             both_no=pairs.count((False, False)),
@@ -107,6 +107,19 @@ class JudgeCheck(Record):
     # Of the stored marks, which shows whether any have come since.
     marks_hash: str | None = None
     corrected: list[Corrected] = []
+
+
+class Disagreement(Record):
+    case_id: str
+    question: str
+    answer: str
+    # People's mark. The judge said the opposite, for this reason.
+    mark: bool
+    judge_reason: str
+
+
+class Calibration(JudgeCheck):
+    disagreements: list[Disagreement] = []
 
 
 def judge_line(check: JudgeCheck | None) -> str:

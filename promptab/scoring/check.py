@@ -44,6 +44,17 @@ class Question(NamedTuple):
         return [{"role": role, "content": content} for role, content in self.turns]
 
 
+class Judged(NamedTuple):
+    """One of the project's questions, as the judge gets it for one answer."""
+
+    # The criterion's name. All of the cases' own criteria share one.
+    name: str
+    # As its author wrote it, and as this case fills it.
+    template: str
+    text: str
+    question: Question
+
+
 Replies = Mapping[Question, Answer]
 
 

@@ -27,6 +27,9 @@ class CriteriaCheck(RubricCheck):
     def _criteria(self, case: Case) -> list[Criterion]:
         return own_criteria(case)
 
+    def _name(self, criterion: Criterion) -> str:
+        return "the cases' Criteria"
+
     def _graded(self, reading: Reading) -> dict[str, Any]:
         """All of the answer, since a criterion may be about any field or tool call."""
         answer = reading.text if self._contract.is_plain_text else reading.fields or ""

@@ -11,7 +11,7 @@ from promptab.inputs.contract.rubrics import Criterion, Rubric
 from promptab.inputs.patterns import find_all
 from promptab.records.case import Case
 from promptab.records.check_result import CheckResult
-from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.check import Check, Judged, Question, Reading, Replies
 from promptab.scoring.forbidden import forbidden_in
 from promptab.scoring.judge import JUDGE, judge_question, read_verdict
 from promptab.scoring.phrases import says_any
@@ -35,8 +35,14 @@ class RubricCheck(Check):
         return bool(self._criteria(case))
 
     def questions(self, reading: Reading) -> Sequence[Question]:
+        return [judged.question for judged in self.judged(reading)]
+
+    def judged(self, reading: Reading) -> list[Judged]:
         asked = [] if reading.fault else self._for_judge(reading.case)
-        return [self._question(criterion, reading) for criterion in asked]
+        return [self._judged(criterion, reading) for criterion in asked]
+
+    def judged_names(self, case: Case) -> list[str]:
+        return [self._name(criterion) for criterion in self._for_judge(case)]
 
     def most_questions(self, case: Case) -> int:
         return len(self._for_judge(case))
@@ -68,15 +74,19 @@ class RubricCheck(Check):
     def _for_judge(self, case: Case) -> list[Criterion]:
         return [criterion for criterion in self._criteria(case) if criterion.check == "judge"]
 
-    def _question(self, criterion: Criterion, reading: Reading) -> Question:
+    def _name(self, criterion: Criterion) -> str:
+        return f'"{criterion.name}" of {self._rubric.name}'
+
+    def _judged(self, criterion: Criterion, reading: Reading) -> Judged:
         filled = fill_question(criterion.question, reading.case, self._message_column)
-        return judge_question(filled, reading.case, self._graded(reading))
+        question = judge_question(filled, reading.case, self._graded(reading))
+        return Judged(self._name(criterion), criterion.question, filled.text, question)
 
     def _grade(self, criterion: Criterion, reading: Reading, replies: Replies) -> tuple[bool, str]:
         """Whether it is met, and its name with the judge's reason if there is one."""
         if criterion.check != "judge":
             return self._is_met(criterion, reading), ""
-        is_yes, reason = read_verdict(replies[self._question(criterion, reading)])
+        is_yes, reason = read_verdict(replies[self._judged(criterion, reading).question])
         said = f"the judge said {'yes' if is_yes else 'no'}: {reason}"
         return is_yes, reason and f"{criterion.name} ({said})"
 

@@ -7,7 +7,7 @@ from promptab.records.answer import Answer
 from promptab.records.case import Case, Tool
 from promptab.records.check_result import CheckResult
 from promptab.records.score import Score
-from promptab.scoring.check import Check, Question, Reading, Replies
+from promptab.scoring.check import Check, Judged, Question, Reading, Replies
 from promptab.scoring.criteria import CriteriaCheck
 from promptab.scoring.fields import FieldsCheck
 from promptab.scoring.forbidden import ForbiddenCheck
@@ -46,6 +46,7 @@ class Scorer:
             *(FunctionCheck(check, contract) for check in contract.checks),
         ]
         self._asking = [check for check in self._checks if check.asks]
+        self._judging = [check for check in self._asking if isinstance(check, RubricCheck)]
 
     def read(
         self, answer: Answer, case: Case, tools: Sequence[Tool] = (), extract: str | None = None
@@ -61,6 +62,15 @@ class Scorer:
     def questions(self, reading: Reading) -> Sequence[Question]:
         """The distinct model calls whose replies `score` needs."""
         return list(dict.fromkeys(q for check in self._asking for q in check.questions(reading)))
+
+    def judged(self, reading: Reading) -> list[Judged]:
+        """Those of the `questions` that are for the judge, with their names."""
+        return [judged for rubric in self._judging for judged in rubric.judged(reading)]
+
+    def judged_names(self, cases: Sequence[Case]) -> list[str]:
+        """The names of the questions that the judge can get on these cases."""
+        names = (n for rubric in self._judging for case in cases for n in rubric.judged_names(case))
+        return list(dict.fromkeys(names))
 
     def score(self, reading: Reading, replies: Replies) -> Score:
         results: list[CheckResult] = []
