@@ -23,7 +23,10 @@ _TITLES = {
     "tool_calls": "Tool calls",
 }
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"(?i)\s*([\W\d_]|(true|false)\s*$|[^\W\d]{1,9}[\W\d]*\d[\W\d]*$)")
+_NOT_TEXT = re.compile(
+    r"(?i)\s*([\W\d]|(true|false)\s*$"
+    r"|(jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])[a-z]*\W*\d[\W\d]*$)"
+)
 # Where another separator is usual, a CSV file's cells are split at these too.
 _FORMULA_WITHIN = re.compile(r'(?<=[;\t\n])(?="*[=+@-])')
 
