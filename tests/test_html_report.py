@@ -29,13 +29,17 @@ def browser():
 def open_report(browser, project):
     page, complaints = browser.new_page(), []
     path = project.root / "report.html"
-    page.on("request", lambda sent: sent.url == path.as_uri() or complaints.append(sent.url))
+    page.on(
+        "request", lambda sent: sent.url.startswith(path.as_uri()) or complaints.append(sent.url)
+    )
+    page.set_default_timeout(5000)
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(error))
 
     def open_report():
         done = project.cli("report", "--format", "html", "--output", path)
         assert done.code == 0, done.err
+        page.goto("about:blank")
         page.goto(path.as_uri())
         return page
 
@@ -46,6 +50,10 @@ def open_report(browser, project):
 
 def listed(page):
     return page.locator("#case-table tbody th").all_inner_texts()
+
+
+def pair(page):
+    return page.input_value("#before"), page.input_value("#after")
 
 
 def triage(reply, category="bug"):
@@ -205,7 +213,8 @@ def test_a_raced_variant_has_no_interval_and_any_pair_can_be_chosen(project, ope
     page = open_report()
     expect(page.locator(".leaderboard .partial")).to_have_count(2)
     expect(page.locator(".leaderboard .partial").first).to_contain_text("dropped from the race")
-    page.select_option("#pair", "triage_v1 → triage_v2")
+    page.select_option("#before", "triage_v1")
+    page.select_option("#after", "triage_v2")
     expect(page.locator("#pair-sentence")).to_contain_text("not tested")
     expect(page.locator("#fixed .badge")).to_have_text(str(dropped["passed"]))
     page.locator("#fixed .entry").first.click()
@@ -247,7 +256,7 @@ def test_a_commits_report_opens_on_its_edit(project, open_report):
     deployed = project.read("appsettings.json")
     run_with(project_at(config, change_in(project.root, "HEAD"), deployed, True), trigger="commit")
     page = open_report()
-    expect(page.locator("#pair :checked")).to_have_text("triage_v1@parent → triage_v1")
+    assert pair(page) == ("triage_v1@parent", "triage_v1")
     expect(page.locator("#broken .badge")).to_have_text("4")
     expect(page.locator(".leaderboard")).to_contain_text("baseline")
 
@@ -311,7 +320,7 @@ def test_a_huge_answer_is_cut_and_the_page_says_so(project, server, open_report)
     page = first_case(open_report)
     assert (project.root / "report.html").stat().st_size < 200_000
     expect(page.locator("#answers dd.good")).to_have_text("P1 ✓")
-    for said in ("200 of 1,003 fields", "field is cut", "raw answer is cut"):
+    for said in ("200 of 1,003 fields", "fields are cut", "raw answer is cut"):
         expect(page.locator("#answers")).to_contain_text(said)
 
     scored(project, server, triage("zz " * 600), CASE | {"ForbiddenKeywords": ["zz"]})

@@ -11,7 +11,7 @@ from promptab.decision.summary import Standing
 from promptab.reports.html.trend import Trend
 from promptab.text import excerpt, printable
 
-# As many as report.css has.
+# As many as charts.css has.
 COLOURS = 10
 WIDTH = 480
 _COMMON = {

@@ -1,56 +1,89 @@
-"""For each field and variant, which label was answered where which was expected."""
+"""For each field and side, which label was answered where which was expected."""
 
 from collections import Counter, defaultdict
-from functools import cache
-from typing import Any
+from functools import lru_cache
 
-from promptab.reports.html.cases import case_places
-from promptab.store.runs import Run
+from promptab.decision.standings import FEW_LABELS, MOST_LABELS_SLICED
+from promptab.reports.html.sides import Row, Sides
+from promptab.reports.wording import readable_label
 from promptab.text import displayable, excerpt, fold_label
 
-MOST_UNEXPECTED_LABELS = 8
-OTHER, NO_ANSWER = "(another label)", "(no valid answer)"
+MOST_UNEXPECTED_LABELS, LONGEST_LABEL = 8, 200
+OTHER, NO_ANSWER = "(another answer)", "(no valid answer)"
 
 
-def confusions(run: Run) -> list[dict[str, Any]]:
+def confusions(sides: Sides) -> list[Row]:
     """An incomplete run has none, as it has no other figure."""
-    if not run.ranking:
-        return []
-    places = case_places(run)
-    found = [_confusion(run, name, places) for name in run.summary.fields]
-    return [field for field in found if field["expected"]]
+    run = sides.run
+    fields = run.summary.fields if run.ranking else []
+    return [_confusion(sides, name) for name in fields if _has_labels(sides, name)]
 
 
-def _confusion(run: Run, name: str, places: dict[str, int]) -> dict[str, Any]:
-    """A cell is (row, column, the place of each answer's case). Rows lead the columns."""
-    spellings: dict[str, str] = {}
-    spelled = cache(lambda label: spellings.setdefault(fold_label(label), label))
-    rows = run.rows("results", "variant_id", "case_id", f"expected_{name}", f"answer_{name}")
-    answers: dict[tuple[str, str, str | None], list[int]] = defaultdict(list)
-    for variant, case, wanted, given in map(dict.values, rows):
-        if wanted is not None:
-            answers[variant, spelled(wanted), given and spelled(given)].append(places[case])
+def _has_labels(sides: Sides, name: str) -> bool:
+    """Whether a field's values repeat, or are names such as `card_arrival`.
 
+    Amounts and free text are mostly unique, and their matrix would be noise.
+    """
+    values = (row[f"expected_{name}"] for row in sides.run.rows("cases", f"expected_{name}"))
+    labels = Counter(fold_label(_shown(value)) for value in values if value is not None)
+    if len(labels) <= MOST_LABELS_SLICED and all(map(str.isidentifier, labels)):
+        return bool(labels)
+    return len(labels) < labels.total() and len(labels) <= max(FEW_LABELS, labels.total() // 2)
+
+
+def _confusion(sides: Sides, name: str) -> Row:
+    """A cell is (row, column, answers, the places of their cases). Rows lead the columns."""
+    answers = _answers(sides, name)
     expected = sorted({wanted for _, wanted, _ in answers}, key=fold_label)
-    columns: dict[str | None, int] = {label: place for place, label in enumerate(expected)}
+    known = {*expected, NO_ANSWER, OTHER}
     unexpected: Counter[str] = Counter()
     for (_, _, given), cases in answers.items():
-        if given is not None and given not in columns:
-            unexpected[given] += len(cases)
-    labels = expected + [label for label, _ in unexpected.most_common(MOST_UNEXPECTED_LABELS)]
-    columns = {label: place for place, label in enumerate(labels)}
-    if any(given is None for _, _, given in answers):
-        columns[None] = len(labels)
-        labels.append(NO_ANSWER)
-    if len(unexpected) > MOST_UNEXPECTED_LABELS:
-        labels.append(OTHER)
+        unexpected[given] += len(cases)
+    frequent = [label for label, _ in unexpected.most_common() if label not in known]
+    labels = expected + frequent[:MOST_UNEXPECTED_LABELS] + [NO_ANSWER] * (NO_ANSWER in unexpected)
+    labels += [OTHER] * (not unexpected.keys() <= set(labels))
+    places = {label: place for place, label in enumerate(labels)}
 
-    cells: dict[str, dict[tuple[int, int], list[int]]] = defaultdict(lambda: defaultdict(list))
-    for (variant, wanted, given), cases in answers.items():
-        cells[variant][columns[wanted], columns.get(given, len(labels) - 1)] += cases
+    cells: list[dict[tuple[int, int], list[int]]] = [defaultdict(list) for _ in sides.all]
+    for (side, wanted, given), cases in answers.items():
+        cells[side][places[wanted], places.get(given, len(labels) - 1)] += cases
     return {
         "name": displayable(name),
         "expected": len(expected),
-        "labels": [displayable(excerpt(label, 60)) or "(empty)" for label in labels],
-        "cells": [[(*at, cases) for at, cases in cells[s.id].items()] for s in run.ranking],
+        "labels": labels,
+        "cells": [
+            [(*at, len(cases), sorted(set(cases))) for at, cases in its_cells.items()]
+            for its_cells in cells
+        ],
     }
+
+
+def _answers(sides: Sides, name: str) -> dict[tuple[int, str, str], list[int]]:
+    """The case of each answer, by side, expected label and answered label."""
+    spellings: dict[str, str] = {}
+
+    @lru_cache(maxsize=1024)
+    def spelled(value: str) -> str:
+        label = _shown(value)
+        return spellings.setdefault(fold_label(label), label)
+
+    answers = defaultdict(list)
+    columns = [f"{kind}_{name}" for kind in ("expected", "answer", "correct")]
+    for case, side, row in sides.rows(*columns):
+        wanted, given, is_correct = map(row.get, columns)
+        if wanted is None:
+            continue
+        wanted = spelled(wanted)
+        # The stored score decides what is on the diagonal, and not how the two are spelled.
+        if is_correct:
+            given = wanted
+        elif given is None:
+            given = NO_ANSWER
+        elif (given := spelled(given)) == wanted:
+            given = OTHER
+        answers[side, wanted, given].append(case)
+    return answers
+
+
+def _shown(value: str) -> str:
+    return displayable(excerpt(readable_label(value), LONGEST_LABEL)) or "(empty)"

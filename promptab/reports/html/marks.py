@@ -3,11 +3,11 @@
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate, islice, pairwise
 
 from promptab.reports.blocks import Piece
-from promptab.scoring.keyword_search import pattern_spans, word_spans
+from promptab.scoring.keyword_search import BOLD, Span, pattern_spans, word_spans
 from promptab.text import displayable, fold, keyword_pattern
 
 
@@ -30,19 +30,44 @@ def marked(text: str, marks: Mapping[str, str], most: int) -> tuple[list[Piece],
 
 
 def _spans(text: str, marks: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
-    folded, ends = fold(text), None
+    forms = [_Form(text, [])]
+    if "**" in text:
+        gaps = [bold.start() - 2 * count for count, bold in enumerate(BOLD.finditer(text))]
+        forms.append(_Form(BOLD.sub("", text), gaps))
     for keyword, mark in marks.items():
         if pattern := keyword_pattern(keyword):
             yield from ((a, b, mark) for a, b in pattern_spans(text, pattern) if a < b)
             continue
-        for start, end in word_spans(folded, keyword, forbidden=mark == "forbidden"):
-            if fold(text[start:end]) == folded[start:end]:
-                yield start, end, mark
-                continue
-            # Folding has moved the place, so find it again by weight.
-            ends = ends or list(accumulate(map(_weight_of_character, text)))
-            first = bisect_right(ends, _weight(folded[:start]))
-            yield first, min(bisect_left(ends, _weight(folded[:end])) + 1, len(text)), mark
+        seen = set()
+        for form in forms:
+            for span in form.spans(keyword, is_forbidden=mark == "forbidden"):
+                if span not in seen:
+                    seen.add(span)
+                    yield *span, mark
+
+
+class _Form:
+    """A text in which keywords are sought. `gaps` are the places from which `**` was taken."""
+
+    def __init__(self, text: str, gaps: list[int]) -> None:
+        self.text, self.gaps, self.folded = text, gaps, fold(text)
+
+    def spans(self, keyword: str, *, is_forbidden: bool) -> Iterator[Span]:
+        """Yield where the keyword stands in the text as it was written."""
+        for span in word_spans(self.folded, keyword, forbidden=is_forbidden):
+            start, end = self._unfolded(*span)
+            yield start + 2 * bisect_right(self.gaps, start), end + 2 * bisect_left(self.gaps, end)
+
+    def _unfolded(self, start: int, end: int) -> Span:
+        if fold(self.text[start:end]) == self.folded[start:end]:
+            return start, end
+        # Folding has moved the place, so find it again by weight.
+        first = bisect_right(self._ends, _weight(self.folded[:start]))
+        return first, min(bisect_left(self._ends, _weight(self.folded[:end])) + 1, len(self.text))
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        return list(accumulate(map(_weight_of_character, self.text)))
 
 
 def _weight(folded: str) -> int:

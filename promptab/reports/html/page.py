@@ -2,24 +2,40 @@
 
 import base64
 import hashlib
+import itertools
 from importlib.resources import files
 from typing import NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
-from pydantic_core import to_json
 
 from promptab.reports import grid, sections, tradeoffs, wording
 from promptab.reports.html import charts, scatter
-from promptab.reports.html.cases import cases_of, variant_order
+from promptab.reports.html.blames import with_blames
 from promptab.reports.html.confusion import confusions
-from promptab.reports.html.pairs import pairs_of
+from promptab.reports.html.data import page_data
+from promptab.reports.html.outcomes import tallies_of
+from promptab.reports.html.pairs import pairs_of, tested_pairs
+from promptab.reports.html.sides import Sides
 from promptab.reports.html.trend import trend_of
 from promptab.reports.next_step import next_step
+from promptab.store.comparison import compare_runs
 from promptab.store.runs import Run
 from promptab.text import counted, listing, percent, printable
 
-SCRIPTS = ("page.js", "answers.js", "cases.js", "pairs.js", "confusion.js")
+STYLES = ("page", "ranking", "changes", "cases", "confusion", "charts")
+SCRIPTS = (
+    "page",
+    "address",
+    "search",
+    "filters",
+    "cases",
+    "answers",
+    "pairs",
+    "confusion",
+    "start",
+)
+MOST_RUNS_READ = 100
 
 
 class Extension(NamedTuple):
@@ -31,37 +47,38 @@ class Extension(NamedTuple):
 
 
 def as_html(run: Run, against: Run | None = None, extension: Extension | None = None) -> str:
-    connect = "; connect-src 'self'" if extension else ""
-    extension = extension or Extension()
-    pairs, fields = pairs_of(run), confusions(run)
-    style = _static("report.css") + extension.style
-    script = "\n".join([*map(_static, SCRIPTS), extension.script])
+    """The page opens on the run's edit, or with `against`, on that run against this one."""
+    summary, added = run.summary, extension or Extension()
+    changes = compare_runs(run, against) if against else summary.edits
+    earlier = [each.summary for each in itertools.islice(run.earlier_runs(), MOST_RUNS_READ)]
+    sides = Sides(run, against)
+    tallies, fields = tallies_of(sides), confusions(sides)
+    tested = tested_pairs(summary, changes, earlier)
+    pairs = with_blames(sides, pairs_of(sides, tallies, tested))
+    style = stylesheet() + added.style
+    script = "\n".join([*[static(f"{name}.js") for name in SCRIPTS], added.script])
     return (
-        _templates()
+        environment()
         .get_template("report.html")
         .render(
-            summary=run.summary,
-            pairs=pairs,
+            summary=summary,
+            against=against,
+            changes=[(c, wording.comparison_sentence(c)) for c in changes],
+            sides=sides.all,
+            tested=tested,
             fields=fields,
-            trend=trend_of(run),
+            trend=trend_of(summary, earlier),
             style=Markup(style),
             script=Markup(script),
-            policy=f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-            f"img-src data:; base-uri 'none'; form-action 'none'{connect}",
-            extension=extension,
-            data=_data(run, pairs=pairs, fields=fields),
+            policy=content_policy(style, script, may_connect=extension is not None),
+            extension=added,
+            data=page_data(sides, tallies, pairs=pairs, fields=fields),
         )
     )
 
 
-def _data(run: Run, **parts: object) -> Markup:
-    """What the scripts read. With no `<` in it, nothing can end the element that holds it."""
-    variants = [printable(name) for name in variant_order(run.summary)]
-    data = to_json({"variants": variants, "cases": cases_of(run), **parts}, ensure_ascii=True)
-    return Markup(data.replace(b"<", rb"\u003c").decode())
-
-
-def _templates() -> Environment:
+def environment() -> Environment:
+    """The templates, which escape every text that they are given."""
     templates = Environment(
         loader=PackageLoader("promptab.reports.html"),
         autoescape=True,
@@ -82,8 +99,21 @@ def _templates() -> Environment:
     return templates
 
 
-def _static(name: str) -> str:
+def static(name: str) -> str:
     return (files("promptab.reports.html") / "static" / name).read_text("utf-8")
+
+
+def stylesheet() -> str:
+    return "\n".join(static(f"{name}.css") for name in STYLES)
+
+
+def content_policy(style: str, script: str, may_connect: bool) -> str:
+    """Allows this very style and script, and no request but to the page's own server."""
+    connect = "; connect-src 'self'" if may_connect else ""
+    return (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        f"img-src data:; base-uri 'none'; form-action 'none'{connect}"
+    )
 
 
 def _hash(source: str) -> str:

@@ -1,18 +1,17 @@
 """The pass rates of this run's variants over the runs before it."""
 
-import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from promptab.decision.summary import Summary
 from promptab.reports.blocks import Table
-from promptab.store.runs import Run
 from promptab.text import percent
 
-MOST_RUNS, MOST_RUNS_READ = 30, 100
+MOST_RUNS = 30
 
 
 class Trend(NamedTuple):
-    # Oldest first, and ending with this run.
+    # Oldest first.
     runs: list[Summary]
     rates: dict[str, list[float | None]]
 
@@ -28,13 +27,13 @@ class Trend(NamedTuple):
         return Table(["Run", *self.rates], rows)
 
 
-def trend_of(run: Run) -> Trend:
-    """Only runs in the same mode count, since the mock says nothing about a model."""
-    runs = [run.summary]
-    for earlier in itertools.islice(run.earlier_runs(), MOST_RUNS_READ):
-        if earlier.ranking and earlier.summary.mode == run.summary.mode:
-            runs.insert(0, earlier.summary)
-        if len(runs) == MOST_RUNS:
-            break
+def trend_of(summary: Summary, earlier: Sequence[Summary]) -> Trend:
+    """`earlier` is newest first. Only the same mode counts: the mock says nothing of a model."""
+    points = [
+        each
+        for each in [summary, *earlier]
+        if each.variants and each.mode == summary.mode and not each.trial
+    ]
+    runs = points[:MOST_RUNS][::-1]
     whole = [{s.id: s.pass_rate for s in each.variants if not s.partial} for each in runs]
-    return Trend(runs, {s.id: [rates.get(s.id) for rates in whole] for s in run.ranking})
+    return Trend(runs, {s.id: [rates.get(s.id) for rates in whole] for s in summary.variants})

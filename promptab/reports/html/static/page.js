@@ -1,10 +1,19 @@
 // What the other scripts share. They are joined into one module, in the order that page.py gives.
 
-const { variants, cases, pairs, fields } = JSON.parse(document.getElementById("data").textContent);
-
 const byId = (id) => document.getElementById(id);
 const number = (value) => value.toLocaleString("en");
-const chosenPair = () => pairs[byId("pair")?.selectedIndex];
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+const { sides, marks, cases, answers, pairs, fields } = JSON.parse(byId("data").textContent);
+
+for (const [place, item] of cases.entries()) {
+  Object.assign(item, { place, answers: sides.map(() => []) });
+}
+for (const [place, side, answer] of answers) cases[place].answers[side].push(answer);
+
+const sideNamed = (name) => sides.findIndex((side) => side.name === name);
+const markOf = (item, side) => marks[sides[side].marks[item.place]];
+const labelOf = (item) => (item.message ?? item.label ?? "").slice(0, 200);
 
 // Strings become text nodes, so nothing that a model or a case holds is ever read as HTML.
 function make(tag, properties, ...children) {
@@ -23,14 +32,6 @@ function withMarks(pieces) {
   );
 }
 
-function outcomeOf(repeats) {
-  const passes = repeats.filter((answer) => answer.passed).length;
-  if (!repeats.length) return { sign: "–", words: "no answer", tone: "quiet" };
-  if (repeats.some((answer) => answer.passed === null)) {
-    return { sign: "?", words: "not scored", tone: "quiet" };
-  }
-  if (passes === repeats.length) return { sign: "✓", words: "passed", tone: "good" };
-  if (passes === 0) return { sign: "✗", words: "failed", tone: "bad" };
-  const words = `passed ${passes} of ${repeats.length}`;
-  return { sign: `${passes}/${repeats.length}`, words, tone: "caution" };
+function criticalBadge(item) {
+  return item.critical && make("span", { className: "badge caution" }, "critical");
 }
