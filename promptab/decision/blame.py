@@ -49,6 +49,10 @@ class Repair(Record):
     # Where it was saved, if it was.
     file: str | None = None
 
+    @property
+    def is_better(self) -> bool:
+        return self.passed > self.passed_after
+
 
 class Blame(Record):
     version: Literal[1] = 1

@@ -1,4 +1,4 @@
-"""Results of `promptab blame`: a file for each run and pair of prompts, outside the run's folder."""
+"""Results of `promptab blame`: a file for each run and pair of prompts, beside the runs."""
 
 import logging
 from pathlib import Path
@@ -11,15 +11,18 @@ from promptab.store.runs import Run
 from promptab.text import digest
 
 
-def blame_folder(run: Run) -> Path:
+def blame_folder(run_folder: Path) -> Path:
     """`<state>/blames/<experiment>/<run id>`, which need not exist."""
-    experiment = run.folder.parent
-    return experiment.parent.with_name("blames") / experiment.name / run.id
+    experiment = run_folder.parent
+    return experiment.parent.with_name("blames") / experiment.name / run_folder.name
 
 
 def save_blame(run: Run, blame: Blame) -> None:
     """Replaces the run's earlier result for the same two prompts."""
-    folder, pair = blame_folder(run), digest([blame.before.fingerprint, blame.after.fingerprint])
+    folder, pair = (
+        blame_folder(run.folder),
+        digest([blame.before.fingerprint, blame.after.fingerprint]),
+    )
     with storing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     write_record(blame.model_copy(update={"run_id": run.id}), folder / f"{pair[:16]}.json")
@@ -28,7 +31,7 @@ def save_blame(run: Run, blame: Blame) -> None:
 def stored_blames(run: Run) -> list[Blame]:
     """A damaged one is left out with a warning, since the run's report stands without it."""
     blames = []
-    for path in sorted(blame_folder(run).glob("*.json")):
+    for path in sorted(blame_folder(run.folder).glob("*.json")):
         try:
             blames.append(read_record(Blame, WorkTree(), path, "Run `promptab blame` again"))
         except PromptabError as error:

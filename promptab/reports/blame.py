@@ -1,0 +1,116 @@
+"""What `promptab blame` found, as blocks."""
+
+from collections.abc import Iterator
+
+from promptab.decision.blame import Blame, BlamedChange, Repair
+from promptab.reports.blocks import Block, Bullets, Heading, Paragraph, Tone, Verbatim
+from promptab.text import counted, excerpt, listing
+
+MOST_CHARACTERS_SHOWN = 300
+_SHARED = {
+    "both": ", only together with change {}",
+    "either": ", as change {} also does alone",
+}
+
+
+def blame_blocks(blame: Blame) -> Iterator[Block]:
+    broken, fixed = len(blame.broken_cases), len(blame.fixed_cases)
+    yield Paragraph(
+        f"{blame.after.id} differs from {blame.before.id} by "
+        f"{counted(len(blame.changes), 'change')}. "
+        f"Of {counted(blame.cases, 'case')}{' on the mock' * (blame.mode == 'mock')}, "
+        f"that broke {broken:,} and fixed {fixed:,}."
+    )
+    guilty = [change for change in blame.changes if change.broke or change.fixed]
+    for change in sorted(guilty, key=lambda change: (-len(change.broke), -len(change.fixed))):
+        yield Heading(f"Change {change.number}, {change.place}")
+        yield _diff(change)
+        yield from effects(change)
+    if (broken or fixed) and (others := [c for c in blame.changes if c not in guilty]):
+        yield Heading("Not shown to flip any case")
+        yield Bullets([f"Change {c.number}, {c.place}: {_in_short(c)}" for c in others])
+    if blame.noise or blame.unexplained:
+        yield Heading("Cases with no cause")
+    yield from _causeless(blame)
+    if blame.repair:
+        yield Heading("The edit without its harmful changes")
+    yield from _advice(blame)
+    yield Heading("Calls")
+    judge = f" The judge got {blame.judge_calls.sent:,}." if blame.judge_calls else ""
+    yield Paragraph(f"{blame.calls.sent:,} sent, {blame.calls.cached:,} cached.{judge}")
+
+
+def effects(change: BlamedChange) -> list[Paragraph]:
+    """A sentence for the cases that it broke or fixed alone, and for those of each partner."""
+    shared = [(set(p.cases), _SHARED[p.needs].format(p.change)) for p in change.partners]
+    alone = {*change.broke, *change.fixed}.difference(*(cases for cases, _ in shared))
+    kinds: list[tuple[str, list[str], Tone]]
+    kinds = [("Broke", change.broke, "bad"), ("Fixed", change.fixed, "good")]
+    return [
+        Paragraph(f"{verb} {counted(len(cases), 'case')}{how}: {listing(cases)}.", tone)
+        for verb, flipped, tone in kinds
+        for among, how in [(alone, ""), *shared]
+        if (cases := [case for case in flipped if case in among])
+    ]
+
+
+def leftovers(blame: Blame) -> Iterator[Block]:
+    """All that belongs to no one change."""
+    yield from _causeless(blame)
+    yield from _advice(blame)
+
+
+def _causeless(blame: Blame) -> Iterator[Block]:
+    for title, cases, why in [
+        ("Noise", blame.noise, "both passed and failed under the same prompt"),
+        ("Cannot tell", blame.unexplained, "could not be traced to one change or to two"),
+    ]:
+        if cases:
+            text = f"{title}: {counted(len(cases), 'case')} {why}: {listing(cases)}."
+            yield Paragraph(text, "caution")
+
+
+def _advice(blame: Blame) -> Iterator[Block]:
+    if blame.repair:
+        yield from map(Paragraph, _repair_sentences(blame, blame.repair))
+    yield from (Paragraph(remark, "caution") for remark in blame.remarks)
+
+
+def _repair_sentences(blame: Blame, repair: Repair) -> Iterator[str]:
+    without = f"change{'s' * (len(repair.without) > 1)} {listing([*map(str, repair.without)])}"
+    model = f" on {repair.model}" if repair.model and repair.model != blame.after.model else ""
+    rest = blame.cases - len(repair.cases)
+    yield (
+        f"Without {without}, the prompt{model} passes {repair.passed:,} of the "
+        f"{counted(len(repair.cases), 'flipped case')} that it was asked. {blame.after.id} passes "
+        f"{repair.passed_after:,} of them, and {blame.before.id} {repair.passed_before:,}."
+        + (f" It was not asked the other {rest:,}." if rest else "")
+    )
+    if repair.file:
+        yield f"It is saved as {repair.file}. Run it on every case before you rely on it."
+    elif repair.is_better:
+        yield "To add it to the prompt folder as a new file, repeat this command with --save."
+    else:
+        yield "That is no better, so it is not offered."
+
+
+def _diff(change: BlamedChange) -> Verbatim:
+    if change.removed == change.added:
+        return Verbatim(_in_short(change))
+    sides = [("-", change.removed), ("+", change.added)]
+    return Verbatim(
+        "\n".join(
+            f"{sign} {excerpt(line, MOST_CHARACTERS_SHOWN)}"
+            for sign, text in sides
+            for line in text.splitlines()
+        )
+    )
+
+
+def _in_short(change: BlamedChange) -> str:
+    if change.removed == change.added:
+        return (
+            f"moved or spaced otherwise: {excerpt(change.added, 60)}" if change.added else "spacing"
+        )
+    verb = "now" if change.removed and change.added else "added" if change.added else "removed"
+    return f'{verb} "{excerpt(change.added or change.removed, 60)}"'

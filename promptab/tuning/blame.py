@@ -1,0 +1,237 @@
+"""`promptab blame`: which change of an edit broke or fixed which case."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from promptab.decision.blame import Blame, Repair
+from promptab.decision.summary import HOW_TO_EXPECT
+from promptab.errors import InputError
+from promptab.inputs.experiment import Experiment
+from promptab.inputs.files import shown
+from promptab.pipeline.runner import Runner
+from promptab.records.call import grouped
+from promptab.records.variant import Variant
+from promptab.store.blames import save_blame
+from promptab.store.last_runs import MOST_FULL_RUNS_READ, MOST_TRIALS_READ
+from promptab.store.runs import Run, recent_runs
+from promptab.text import counted, listing
+from promptab.tuning.differences import Subset
+from promptab.tuning.edit import Edit
+from promptab.tuning.findings import blamed, harmful
+from promptab.tuning.outcomes import Asker, Passes
+from promptab.tuning.pairs import Pair, find_pair
+from promptab.tuning.prompt_file import save_new
+from promptab.tuning.search import Search
+
+DEFAULT_CALL_LIMIT = 2000
+# At most this share of the limit is kept for running the repaired prompt.
+REPAIR_SHARE = 0.25
+Notify = Callable[[str], object]
+
+
+@dataclass(frozen=True)
+class _Flips:
+    """The cases whose outcome the edit changed, in the order of their file."""
+
+    before: Passes
+    after: Passes
+
+    @property
+    def broken(self) -> list[str]:
+        return [case for case, was in self.before.items() if sum(was) > sum(self.after[case])]
+
+    @property
+    def steady(self) -> list[str]:
+        """Those whose repeats agree, under each prompt."""
+        return [c for c, was in self.before.items() if len({*was}) == len({*self.after[c]}) == 1]
+
+
+def blame(
+    runner: Runner,
+    variant: str | None = None,
+    *,
+    against: str | None = None,
+    calls: int | None = None,
+    save: bool = False,
+    notify: Notify = lambda _: None,
+) -> Blame:
+    """Explain a variant's last edit, or its difference from `against` or from the champion.
+
+    `calls` is the most to send. `save` adds the repaired prompt to the prompt folder. Raises
+    `Unanswered` if any call gets no answer.
+    """
+    experiment, asker, remarks = runner.experiment, Asker(runner), list[str]()
+    _check(runner, calls)
+    runs = _runs_like(runner, remarks.append)
+    pair = find_pair(experiment.lineup, runs, variant, against)
+    _check_runs_now(experiment, pair.before)
+    # Splitting it may fail, which must be known before any call.
+    _edit(runner, pair, _with_every_variable(experiment, []))
+    flips = _find_flips(asker, pair, runs, calls, notify)
+    limit = DEFAULT_CALL_LIMIT if calls is None else calls - asker.calls.sent
+    part = _with_every_variable(experiment, [*flips.before])
+    edit = _edit(runner, pair, part)
+    if flips.steady:
+        notify(
+            f"Asking {counted(len(flips.steady), 'flipped case')} under parts of an edit of "
+            f"{counted(len(edit.changes), 'change')}, in at most {counted(limit, 'call')}."
+        )
+    broken, reserved = set(flips.broken), min(len(flips.steady), int(limit * REPAIR_SHARE))
+    search = Search(
+        len(edit.changes),
+        flips.steady,
+        lambda subset: edit.prompt_with(subset) is not None,
+        limit - reserved,
+    )
+    _carry_out(search, asker, edit, part, broken)
+    found = search.causes()
+    causes = {case: found[case] for case in flips.before if case in found}
+    noisy = {each.case_id for each in search.inquiries if each.is_noisy}
+    steady = dict.fromkeys(case for case in flips.steady if case not in noisy)
+
+    repair, undone = None, harmful(search.whole, causes, broken)
+    if undone and reserved and (repaired := edit.prompt_with(search.whole - undone)):
+        repair = _try_repair(asker, part, repaired, undone, flips, [*steady][:reserved])
+        if save and repair.is_better:
+            file = shown(save_new(experiment.project, repaired, "repaired"))
+            repair = repair.model_copy(update={"file": file})
+    if save and not (repair and repair.file):
+        remarks.append("No file was saved, since no better prompt was found.")
+    if search.is_cut_short:
+        remarks.append(
+            f"The limit of {counted(calls or limit, 'call')} ended the search early. "
+            "Raise it with --calls. The answers so far are kept."
+        )
+    if pair.others:
+        remarks.append(f"Also edited: {listing(pair.others)}. Name one to blame its edit.")
+    result = Blame(
+        mode="mock" if experiment.project.is_mock else "live",
+        before=pair.before,
+        after=pair.after,
+        cases=len(experiment.dataset.cases),
+        broken_cases=flips.broken,
+        fixed_cases=[case for case in flips.before if case not in broken],
+        changes=[blamed(change, causes, broken) for change in edit.changes],
+        unexplained=[case for case in steady if case not in causes],
+        noise=[case for case in flips.before if case not in steady],
+        repair=repair,
+        calls=asker.calls,
+        judge_calls=runner.judge.calls if runner.judge else None,
+        call_limit=calls or limit,
+        remarks=remarks,
+    )
+    return _store(result, [run for run, _ in asker.holding(pair.after, runs)], experiment)
+
+
+def _check(runner: Runner, calls: int | None) -> None:
+    if calls is not None and calls < 1:
+        raise InputError("--calls must be 1 or more.")
+    if runner.options.fresh:
+        raise InputError("blame explains the answers that are stored, so it cannot be `fresh`.")
+    if runner.experiment.dataset.expects_nothing:
+        raise InputError(f"Nothing is expected of these cases, so none can break. {HOW_TO_EXPECT}")
+
+
+def _runs_like(runner: Runner, warn: Notify) -> list[Run]:
+    """The recent runs on the mock, on a function that was passed in, or on a model, as now."""
+    project = runner.experiment.project
+    kind = ("mock", False) if project.is_mock else ("live", not runner.options.backend)
+    runs = recent_runs(project, MOST_FULL_RUNS_READ, MOST_TRIALS_READ, warn)
+    return [run for run in runs if (run.summary.mode, run.summary.is_on_model) == kind]
+
+
+def _check_runs_now(experiment: Experiment, before: Variant) -> None:
+    try:
+        experiment.messages(before)
+    except InputError as error:
+        raise InputError(f"The earlier prompt cannot run on the present cases. {error}") from None
+
+
+def _with_every_variable(experiment: Experiment, case_ids: Sequence[str]) -> Experiment:
+    """Narrow it to these cases, and to enough others that no variable seems unknown."""
+    givers = {name: case.id for case in experiment.dataset.cases for name in case.values}
+    return experiment.narrowed([], {*case_ids, *givers.values(), experiment.dataset.cases[0].id}, 1)
+
+
+def _edit(runner: Runner, pair: Pair, part: Experiment) -> Edit:
+    def check(prompt: Variant) -> None:
+        part.messages(prompt)
+        # A model may refuse a setting that came with another model.
+        runner.targets([prompt])
+
+    return Edit(part.project, pair.before, pair.after, part.dataset.cases[0], check)
+
+
+def _find_flips(
+    asker: Asker, pair: Pair, runs: Sequence[Run], limit: int | None, notify: Notify
+) -> _Flips:
+    """Compare both prompts on every case, asking for whatever no stored run has."""
+    experiment, prompts = asker.runner.experiment, (pair.before, pair.after)
+    ids, repeats = [case.id for case in experiment.dataset.cases], range(experiment.repeats)
+    before, after = known = [asker.stored(prompt, runs) for prompt in prompts]
+    lacking = [
+        call
+        for prompt, passes in zip(prompts, known, strict=True)
+        for call in asker.plan(experiment, prompt, {c: repeats for c in ids if c not in passes})
+    ]
+    if to_send := asker.uncached(lacking):
+        names = " and ".join(dict.fromkeys(call.variant.id for call in lacking))
+        first = f"No run has all the answers of {names} under the present settings."
+        if limit is not None and to_send > limit:
+            raise InputError(
+                f"{first} They take {to_send:,} calls, so raise --calls, or run first."
+            )
+        notify(f"{first} Asking for them first takes {counted(to_send, 'call')}.")
+    for call, passed in zip(lacking, asker.passes(lacking), strict=True):
+        (after if call.variant is pair.after else before).setdefault(call.case.id, []).append(
+            passed
+        )
+    flipped = [case for case in ids if sum(before[case]) != sum(after[case])]
+    return _Flips(*({case: passes[case] for case in flipped} for passes in known))
+
+
+def _carry_out(
+    search: Search, asker: Asker, edit: Edit, part: Experiment, broken: set[str]
+) -> None:
+    # Each answer to a case has a repeat of its own, so that none is the echo of a cached one.
+    first_repeat = asker.runner.experiment.repeats
+    while probes := search.next_round():
+        calls = []
+        for applied, together in grouped(probes, lambda probe: probe.applied).items():
+            prompt, asked = edit.prompt_with(applied), [probe.inquiry for probe in together]
+            assert prompt
+            repeats = {each.case_id: [first_repeat + each.asked.total()] for each in asked}
+            calls += asker.plan(part, prompt, repeats)
+        by_case = {probe.inquiry.case_id: probe for probe in probes}
+        for call, passed in zip(calls, asker.passes(calls), strict=True):
+            search.record(by_case[call.case.id], passed != (call.case.id in broken))
+
+
+def _try_repair(
+    asker: Asker, part: Experiment, prompt: Variant, undone: Subset, flips: _Flips, ids: list[str]
+) -> Repair:
+    """Ask it once about each case, as a run of it would first."""
+
+    def first_passes(passes: Mapping[str, list[bool]]) -> int:
+        return sum(passes[case][0] for case in ids)
+
+    return Repair(
+        without=sorted(index + 1 for index in undone),
+        source=prompt.source,
+        model=prompt.model,
+        cases=ids,
+        passed=sum(asker.passes(asker.plan(part, prompt, dict.fromkeys(ids, (0,))))),
+        passed_before=first_passes(flips.before),
+        passed_after=first_passes(flips.after),
+    )
+
+
+def _store(result: Blame, runs: list[Run], experiment: Experiment) -> Blame:
+    """Keep it for the last run on these cases, and for the run that reported the edit."""
+    runs = [run for run in runs if run.summary.dataset_hash == experiment.dataset.hash]
+    reporting = [
+        run for run in runs if any(e.variant == result.after.id for e in run.summary.edits)
+    ]
+    for run in (kept := [*dict.fromkeys([*reporting[:1], *runs[:1]])]):
+        save_blame(run, result)
+    return result.model_copy(update={"run_id": kept[0].id if kept else None})
