@@ -72,6 +72,7 @@ class Experiment:
     contract: Contract
     dataset: Dataset
     repeats: int
+    is_narrowed: bool = False
     # Set in a trial.
     selection: Selection | None = None
     # By the prompt's content, since one prompt may run on several models.
@@ -88,7 +89,14 @@ class Experiment:
         kept = [case.id in case_ids for case in self.dataset.cases]
         cases = replace(self.dataset, cases=[*compress(self.dataset.cases, kept)])
         lineup = variants if isinstance(variants, Lineup) else Lineup(variants)
-        part = replace(self, lineup=lineup, dataset=cases, repeats=repeats, selection=selection)
+        part = replace(
+            self,
+            lineup=lineup,
+            dataset=cases,
+            repeats=repeats,
+            is_narrowed=True,
+            selection=selection,
+        )
         # Filling them again would miss a variable that only the other cases give.
         part._rendered.update(
             {key: [*compress(each, kept)] for key, each in self._rendered.items()}

@@ -40,7 +40,7 @@ def check_judge(
             return None
         objection = _NOT_STORED
     marking = Marking(experiment, runner, results, sheets := read_sheets(experiment.project))
-    questions = runner._scorer.judged_names(experiment.dataset.cases)
+    questions = runner.scorer.judged_names(experiment.dataset.cases)
     marks = [found for name in questions if (found := marking.agreement(name)).total]
     why = "it is the mock" if is_mock else _why_no_controls(experiment, runner, counts)
     check = assess(questions, counts, controls.on_correctness, marks, why)
@@ -57,7 +57,7 @@ def check_judge(
 def _why_no_controls(experiment: Experiment, runner: Runner, counts: list[Agreement]) -> str:
     if counts:
         return "too few cases have a Reference for its controls to tell"
-    judged = (c for c in experiment.dataset.cases if runner._scorer.most_questions(c, JUDGE))
+    judged = (c for c in experiment.dataset.cases if runner.scorer.most_questions(c, JUDGE))
     if any(case.column("Reference") is not None for case in judged):
         return "controls need cases whose References differ"
     return "no judged case has a Reference to test it with"

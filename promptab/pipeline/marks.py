@@ -119,13 +119,13 @@ class Marking:
 
     def _judged(self, result: Result) -> JudgedAnswer:
         assert result.answer and result.score
-        reading = self._runner._read(result.answer, result)
-        questions = {_hash(j.question.turns): j for j in self._runner._scorer.judged(reading)}
+        reading = self._runner.read(result.answer, result)
+        questions = {_hash(j.question.turns): j for j in self._runner.scorer.judged(reading)}
         return JudgedAnswer(result.score.passed, reading, questions)
 
     def _sampled(self, answer: JudgedAnswer) -> Sampled:
         """Score it again with marks for verdicts, so that weights and other checks still count."""
-        scorer, graders = self._runner._scorer, self._runner.graders
+        scorer, graders = self._runner.scorer, self._runner.graders
         asked = scorer.questions(answer.reading)
         replies = {q: reply for grader in graders for q, reply in grader.replies(asked).items()}
 

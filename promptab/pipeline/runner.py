@@ -55,7 +55,7 @@ class Runner:
         self.failure: Unanswered | None = None
         self._began = time.monotonic()
         self._project = project = experiment.project
-        self._scorer = Scorer(experiment.contract, project.settings.experiment.message_column)
+        self.scorer = Scorer(experiment.contract, project.settings.experiment.message_column)
         self.meter = meter or Meter(project.settings.budget)
         self._cleanup = ExitStack()
         self._sessions: dict[str | None, Session] = {}
@@ -151,11 +151,11 @@ class Runner:
     def results(self, calls: Sequence[Call]) -> Iterator[Result]:
         """Yield each call with its answer and score, as far as it has them."""
         paid: set[bytes] = set()
-        scorer, waiting = self._scorer, iter(calls)
+        scorer, waiting = self.scorer, iter(calls)
         while some := list(itertools.islice(waiting, CALLS_SCORED_TOGETHER)):
             sessions = [self.session(call.variant) for call in some]
             answers = [s.answers.get(c.request.key) for s, c in zip(sessions, some, strict=True)]
-            readings = [a and self._read(a, c) for a, c in zip(answers, some, strict=True)]
+            readings = [a and self.read(a, c) for a, c in zip(answers, some, strict=True)]
             questions = [scorer.questions(reading) if reading else () for reading in readings]
             for grader in self.graders:
                 if not self.failure:
@@ -183,6 +183,10 @@ class Runner:
                     cost,
                 )
 
+    def read(self, answer: Answer, call: Call) -> Reading:
+        tools = call.case.tools or call.request.target.options.get("tools", ())
+        return self.scorer.read(answer, call.case, tools, call.variant.extract)
+
     def note_gaps(self, calls: Sequence[Call]) -> None:
         """After the last call, name the cases that were given up. Raises for a bad input."""
         for together in grouped(calls, _model_of).values():
@@ -195,10 +199,6 @@ class Runner:
 
     def _grader(self, kind: type[Grader], section: str, llm: Llm | None) -> Grader | None:
         return kind(self._open(Model(section, llm), VERDICT, Progress())) if llm else None
-
-    def _read(self, answer: Answer, call: Call) -> Reading:
-        tools = call.case.tools or call.request.target.options.get("tools", ())
-        return self._scorer.read(answer, call.case, tools, call.variant.extract)
 
     def _send_in_turn(self, models: list[list[Call]], invoke: Invoke) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""
