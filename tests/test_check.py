@@ -37,10 +37,24 @@ def warnings(*arguments):
 def test_a_sound_set_gets_its_baseline_and_its_count_with_no_call(project, server):
     assert checked(project, sound_cases()) == [
         'Always answering priority "P2" would score 75.0% on that field.',
+        "For an 80% chance of a clear result:",
+        "- A gain of 10 points takes about 130 cases.",
+        "- A gain of 5 points takes about 500 cases.",
+        "- With 40 cases, a run can show a gain of 18.5 points or more.",
+        "That assumes that variants disagree on 15% of the cases. "
+        "A run on a model, of two variants that differ, will measure it.",
         "40 cases, 1 prompt: no error, 0 warnings.",
         "A run would send 40 calls.",
     ]
     assert server.heads == []
+
+
+def test_the_commonest_object_is_shown_as_it_is_written(project):
+    use_schema(project, object_of({"address": {"type": "object"}}))
+    same = {"ExpectedAddress": {"city": "Oslo", "lift": None}}
+    assert 'Always answering address {"city": "Oslo", "lift": null} would' in "\n".join(
+        checked(project, [{"UserMessage": f"Order {n}"} | same for n in range(4)])
+    )
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from promptab.decision.groups import Total, group_totals
 from promptab.decision.margin import ONE_SIDED, Changes
-from promptab.decision.outcomes import Outcomes, groups_of, shares_of
+from promptab.decision.outcomes import Outcomes, differences, groups_of, shares_of
 from promptab.decision.power import Disagreement, cases_for_margin
 from promptab.decision.statistics import (
     ALPHA,
@@ -127,10 +127,6 @@ def compare(
                 comparison = _test_margin(comparison, changes, margin, ONE_SIDED / len(family))
         comparisons.append(comparison)
     return comparisons
-
-
-def differences(ours: Mapping[str, float], theirs: Mapping[str, float]) -> dict[str, float]:
-    return {case: share - theirs[case] for case, share in ours.items() if case in theirs}
 
 
 def _count(

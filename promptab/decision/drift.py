@@ -2,8 +2,8 @@
 
 import math
 
-from promptab.decision.comparisons import differences
 from promptab.decision.groups import NO_GROUPS, Groups, group_totals
+from promptab.decision.outcomes import differences
 from promptab.decision.record import Record
 from promptab.decision.statistics import (
     ALPHA,

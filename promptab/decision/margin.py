@@ -12,7 +12,7 @@ from typing import NamedTuple
 from scipy.special import ndtr
 
 from promptab.decision.groups import Total, group_totals
-from promptab.decision.outcomes import Outcomes, groups_of
+from promptab.decision.outcomes import Outcomes, differences, groups_of, shares_of
 from promptab.decision.statistics import ALPHA, chance_of_at_most
 
 ONE_SIDED = ALPHA / 2
@@ -29,7 +29,7 @@ class Changes(NamedTuple):
     @classmethod
     def between(cls, ours: Outcomes, theirs: Outcomes) -> "Changes":
         """Pair the cases that both have. The groups are those of `ours`."""
-        changed = {c: ours[c].share - theirs[c].share for c in ours if c in theirs}
+        changed = differences(shares_of(ours), shares_of(theirs))
         by_case = {Total(value, 1): count for value, count in Counter(changed.values()).items()}
         by_group = Counter(group_totals(changed, groups_of(ours)))
         return cls([by_case, by_group] if by_group else [by_case])
@@ -38,7 +38,7 @@ class Changes(NamedTuple):
         return max(float(ndtr(-score(tally, margin))) for tally in self.tallies)
 
     def better_p_value(self) -> float:
-        return max(self.no_worse_p_value(0), *map(_sign_p_value, self.tallies))
+        return max(self.no_worse_p_value(0), *map(sign_p_value, self.tallies))
 
     def largest_loss(self, level: float = ONE_SIDED) -> float:
         """Return the least margin at which "no worse" is shown. Below 0, it is a gain."""
@@ -69,7 +69,7 @@ def score(tally: Tally, margin: float) -> float:
     lead = math.fsum(excess * count for excess, count in excesses)
     if lead <= 1e-9:
         return -math.inf
-    worst = max((1 - margin) * _cases_at_risk(tally, lead), *(-excess for excess, _ in excesses))
+    worst = max((1 - margin) * size_at_risk(tally, lead), *(-excess for excess, _ in excesses))
 
     def weighted(tilt: float, power: int) -> float:
         return sum(count * excess**power / (1 + tilt * excess) for excess, count in excesses)
@@ -81,18 +81,18 @@ def score(tally: Tally, margin: float) -> float:
     return (lead - _continuity(tally) * worst) / math.sqrt(variance)
 
 
-def typical_size(tally: Tally) -> float:
-    """Return the size of the average case's group."""
-    sizes = [(cases, cases * count) for (_, cases), count in tally.items()]
-    return sum(size * held for size, held in sizes) / sum(held for _, held in sizes)
+def cases_in(tally: Tally) -> float:
+    return sum(cases * count for (_, cases), count in tally.items())
 
 
-def _cases_at_risk(tally: Tally, lead: float) -> float:
+def size_at_risk(tally: Tally, lead: float) -> float:
     """Return the size of the groups whose loss could most easily go unseen and cancel the lead.
 
     Those are the largest, as far down as it takes for them to hold that many cases to spare.
+    It is never less than the size of the average case's group.
     """
-    typical, largest = typical_size(tally), max(cases for _, cases in tally)
+    typical = sum(cases**2 * count for (_, cases), count in tally.items()) / cases_in(tally)
+    largest = max(cases for _, cases in tally)
 
     def is_too_few(size: float) -> bool:
         return sum(max(cases - size, 0) * count for (_, cases), count in tally.items()) < lead
@@ -109,6 +109,6 @@ def _continuity(tally: Tally) -> float:
     return max(0, 5 * whole / sum(tally.values()) - 4)
 
 
-def _sign_p_value(tally: Tally) -> float:
+def sign_p_value(tally: Tally) -> float:
     losses = sum(count for (value, _), count in tally.items() if value < 0)
     return chance_of_at_most(losses, sum(count for (value, _), count in tally.items() if value))

@@ -1,6 +1,6 @@
 """What became of each case under one variant, its repeats taken together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptab.decision.groups import NO_GROUPS, Groups
@@ -52,6 +52,10 @@ def groups_of(outcomes: Outcomes) -> Groups:
 
 def shares_of(outcomes: Outcomes) -> dict[str, float]:
     return {case: outcome.share for case, outcome in outcomes.items()}
+
+
+def differences(ours: Mapping[str, float], theirs: Mapping[str, float]) -> dict[str, float]:
+    return {case: share - theirs[case] for case, share in ours.items() if case in theirs}
 
 
 def pass_rate(outcomes: Iterable[Outcome]) -> float:

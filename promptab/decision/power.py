@@ -7,10 +7,19 @@ from typing import NamedTuple
 from scipy.special import ndtri
 
 from promptab.decision.groups import Total
-from promptab.decision.margin import ONE_SIDED, Changes, least, typical_size
+from promptab.decision.margin import (
+    ONE_SIDED,
+    Changes,
+    cases_in,
+    least,
+    sign_p_value,
+    size_at_risk,
+)
 
 POWER = 0.8
 MOST_CASES = 10_000_000
+# The lead at which unequal groups are sized. A plan hardly depends on it.
+USUAL_LEAD = 0.03
 
 
 class Disagreement(NamedTuple):
@@ -28,14 +37,14 @@ class Disagreement(NamedTuple):
     def of(cls, changes: Changes) -> "Disagreement":
         """Describe measured changes as equal steps in equal groups, with the same variance."""
         tally = changes.tallies[-1]
-        size = typical_size(tally)
+        size = size_at_risk(tally, USUAL_LEAD * cases_in(tally))
         moved = [(abs(value), cases, count) for (value, cases), count in tally.items() if value]
         if not moved:
             return cls(0, group_size=size)
         squares = sum(count * value**2 for value, _, count in moved)
         step = squares / sum(count * value for value, _, count in moved)
         size = max(size, step)
-        variance = squares / size / sum(cases * count for (_, cases), count in tally.items())
+        variance = squares / size / cases_in(tally)
         step = max(step / size, math.sqrt(variance))
         flips, total, squared = (
             sum(count * (value / cases) ** power for value, cases, count in moved)
@@ -69,8 +78,8 @@ def cases_for_margin(
 
 
 def _shows_gain(cases: float, gain: float, between: Disagreement, level: float) -> bool:
-    counted = _unlucky(cases * between.efficiency, gain, between)
-    return counted.better_p_value() <= level
+    (counted,) = _unlucky(cases * between.efficiency, gain, between).tallies
+    return max(sign_p_value(counted), _unlucky(cases, gain, between).no_worse_p_value(0)) <= level
 
 
 def _unlucky(cases: float, difference: float, between: Disagreement) -> Changes:

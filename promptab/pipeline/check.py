@@ -1,8 +1,7 @@
 """Faults in an eval set that would not stop a run, but would mislead its reader."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,11 +13,13 @@ from promptab.inputs.experiment import Experiment, left_out
 from promptab.inputs.prompts.text_file import opening_keys
 from promptab.inputs.remarks import remarks_on, used_variables
 from promptab.model.cache import CACHE_FILE, Cache
+from promptab.pipeline.controls import most_controls
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.holdout import holdout_facts
 from promptab.pipeline.label_checks import label_facts, label_warnings
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
+from promptab.pipeline.sample_size import family_size, planning_facts
 from promptab.records.case import Case
 from promptab.reports.wording import groups_sentence
 from promptab.scoring.embedding import EMBEDDING
@@ -49,7 +50,9 @@ class Findings(NamedTuple):
     to_send: int
 
 
-def check(experiment: Experiment) -> Findings:
+def check(
+    experiment: Experiment, gains: Sequence[float] = (), margin: float | None = None
+) -> Findings:
     cases = experiment.dataset.cases
     messages = [fold(case.message) for case in cases]
     groups = find_groups(cases, experiment.lineup.variants)
@@ -72,6 +75,9 @@ def check(experiment: Experiment) -> Findings:
     if groups:
         facts.append(groups_sentence(len(cases), count_groups(len(cases), groups)))
     facts += left_out(experiment.dataset.excluded, experiment.lineup.skipped_files)
+    if not experiment.dataset.expects_nothing:
+        margin = margin or experiment.project.settings.gate.margin
+        facts += planning_facts(experiment, groups, gains, margin)
     facts += holdout_facts(experiment)
     facts += _scoring_calls(experiment)
     with _dry_runner(experiment) as runner:
@@ -110,7 +116,10 @@ def _scoring_calls(experiment: Experiment) -> Iterator[str]:
     answers_per_case = len(experiment.lineup.variants) * experiment.repeats
     for section, model in (JUDGE, "judge"), (EMBEDDING, "embedding model"):
         if most := sum(scorer.most_questions(case, section) for case in experiment.dataset.cases):
-            yield f"The {model} would get up to {counted(most * answers_per_case, 'call')} besides."
+            controls = most_controls(experiment) if section == JUDGE else 0
+            calls = counted(most * answers_per_case + controls, "call")
+            among = f", {controls:,} of them controls" if controls else ""
+            yield f"The {model} would get up to {calls} besides{among}."
 
 
 def _repeated_messages(
@@ -186,9 +195,7 @@ def _unused_parts(experiment: Experiment) -> Iterator[str]:
 
 
 def _too_few_cases(experiment: Experiment, groups: Groups) -> Iterator[str]:
-    lineup, cases = experiment.lineup, len(experiment.dataset.cases)
-    rivals = sum(v.role == "variant" and v.id != lineup.champion for v in lineup.variants)
-    family = max(1, rivals if lineup.champion else math.comb(rivals, 2))
+    cases, family = len(experiment.dataset.cases), family_size(experiment)
     needed = round((smallest_detectable(0, 1000, family) or 1) * 1000)
     least, units = needed / cases, count_groups(cases, groups)
     # A champion is at or above the floor, which leaves a challenger only so many cases to fix.

@@ -1,5 +1,6 @@
 """What `check` says of the expected values: those out of reach, and the commonest."""
 
+import json
 import math
 import re
 from collections import Counter
@@ -41,7 +42,7 @@ def label_facts(experiment: Experiment) -> Iterator[str]:
         # An answer that is right only once is no baseline.
         if count > 1:
             share = "at least " * _gives_more_credit(shape) + percent(count / len(cases))
-            shown = excerpt(label) if label.startswith(("[", "{")) else f'"{excerpt(label)}"'
+            shown = _shown(label, cases, name, shape)
             yield f"Always answering {name} {shown} would score {share} on that field."
         if blank := len(experiment.dataset.cases) - len(cases):
             column = expected_column(name)
@@ -61,6 +62,15 @@ def _right_answers(case: Case, field: str, shape: Shape) -> list[str]:
     if len(choices) == 1:
         return [case.labels[field]]
     return list(dict.fromkeys(label_of(c, shape) for c in choices if c is not None)) or ["null"]
+
+
+def _shown(label: str, cases: list[Case], field: str, shape: Shape) -> str:
+    """Show a list or an object as a case gives it, since its label quotes a null within it."""
+    values = (value for case in cases for value in _choices(case.expected[field]))
+    nested = (v for v in values if isinstance(v, list | dict) and label_of(v, shape) == label)
+    if (value := next(nested, None)) is not None:
+        return excerpt(json.dumps(value, ensure_ascii=False, default=str))
+    return excerpt(label) if label.startswith(("[", "{")) else f'"{excerpt(label)}"'
 
 
 def _gives_more_credit(shape: Shape) -> bool:

@@ -37,7 +37,7 @@ class Tradeoff(NamedTuple):
 def tradeoffs_of(summary: Summary) -> list[Tradeoff]:
     """In rank order."""
     rows = [
-        Tradeoff(s, _cost_per_thousand(s, summary.repeats), round(s.unqueued_latency_ms))
+        Tradeoff(s, cost_per_thousand(s, summary.repeats), round(s.unqueued_latency_ms))
         for s in summary.variants
     ]
     whole = [row for row in rows if not row.standing.partial]
@@ -83,7 +83,7 @@ def explanation(summary: Summary) -> Iterator[Block]:
         yield Paragraph(sentence)
 
 
-def _cost_per_thousand(standing: Standing, repeats: int) -> float | None:
+def cost_per_thousand(standing: Standing, repeats: int) -> float | None:
     if standing.cost is None:
         return None
     own = standing.cost - (standing.judge_cost or 0)
