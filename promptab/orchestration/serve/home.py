@@ -13,9 +13,9 @@ from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock, Timeout
 
+from promptab.access import make_private
 from promptab.errors import InputError
 from promptab.inputs.project import Project
-from promptab.orchestration.serve.access import make_private
 from promptab.store.records import state_folder
 
 NO_TELEMETRY = {
@@ -56,8 +56,8 @@ class Server:
 def prefect_home(project: Project) -> Path:
     """Private to its owner, since the worker runs what its database and its flows say."""
     home = state_folder(project) / "prefect" / project.name
-    make_private(home.parent)
-    make_private(home)
+    for folder in (home.parent, home):
+        make_private(folder, "run with --direct")
     return home
 
 

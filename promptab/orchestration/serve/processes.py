@@ -1,7 +1,6 @@
 """Child processes that never outlive us, and our Prefect server as one of them."""
 
 import os
-import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +9,8 @@ from pathlib import Path
 
 import httpx
 
-from promptab.errors import InputError, PromptabError
+from promptab.access import listen_on_loopback
+from promptab.errors import PromptabError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.orchestration.serve.access import PASSWORD_VARIABLE, server_password
@@ -70,13 +70,7 @@ def child(
 def prefect_server(project: Project, port: int = 0) -> Iterator[tuple[Child, Server]]:
     """With a port, the whole server and its UI. Without, the least that one run needs."""
     password = server_password(prefect_home(project))
-    try:
-        listener = socket.create_server(("127.0.0.1", port), backlog=2048)
-    except OSError as error:
-        raise InputError(
-            f"Port {port} cannot be used ({os.strerror(error.errno or 0).lower()}). "
-            "Stop what listens there, or choose another with --port."
-        ) from error
+    listener = listen_on_loopback(port)
     server = Server(f"http://127.0.0.1:{listener.getsockname()[1]}/api", "ours", password)
     environment = prefect_environment(project, server) | {PASSWORD_VARIABLE: password}
     module = [

@@ -21,6 +21,8 @@ import httpx
 import uvicorn
 from filelock import FileLock
 
+from promptab.access import FOREIGN_REQUEST, is_own_request
+
 Scope = MutableMapping[str, Any]
 Application = Callable[[Scope, Any, Any], Awaitable[None]]
 
@@ -37,27 +39,16 @@ _SETTINGS = {
 }
 
 
-def is_own_request(scope: Scope) -> bool:
-    headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-    # Any other name that leads here is a site that has rebound its DNS. The port may be a tunnel's.
-    host = headers.get("host", "")
-    if host.rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
-        return False
-    if headers.get("origin", f"http://{host}") != f"http://{host}":
-        return False
-    is_link = headers.get("sec-fetch-dest") == "document" and scope.get("method") == "GET"
-    return is_link or headers.get("sec-fetch-site", "none") in ("none", "same-origin")
-
-
 def guarded(app: Application) -> Application:
     async def guard(scope: Scope, receive: Any, send: Any) -> None:
-        if scope["type"] == "lifespan" or is_own_request(scope):
+        headers = [(k.decode("latin-1"), v.decode("latin-1")) for k, v in scope.get("headers", [])]
+        if scope["type"] == "lifespan" or is_own_request(scope.get("method"), headers):
             await app(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
             await send({"type": "http.response.start", "status": 403, "headers": []})
-            await send({"type": "http.response.body", "body": b"Only its own pages may use this."})
+            await send({"type": "http.response.body", "body": FOREIGN_REQUEST.encode()})
 
     return guard
 

@@ -10,11 +10,12 @@ from dataclasses import asdict
 
 from filelock import FileLock, Timeout
 
+from promptab.access import write_private
 from promptab.errors import InputError
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.orchestration.serve import home
-from promptab.orchestration.serve.access import PASSWORD_VARIABLE, password_file, write_private
+from promptab.orchestration.serve.access import PASSWORD_VARIABLE, password_file
 from promptab.orchestration.serve.deployments import POOL, api_client, deploy, read_deployments
 from promptab.orchestration.serve.lifeline import LIFELINE
 from promptab.orchestration.serve.pinning import pins
