@@ -1,6 +1,5 @@
 """Child processes that never outlive us, and our Prefect server as one of them."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,0 +1,1 @@
+"""`promptab view`: the stored runs in a browser, read-only and on loopback."""
