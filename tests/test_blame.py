@@ -7,7 +7,7 @@ import pytest
 import promptab
 from promptab.store.blames import stored_blames
 from tests.support import edited
-from tests.support.server import error
+from tests.support.server import completion, error
 
 OLD, NEW = edited.prompt("old"), edited.prompt("new")
 
@@ -114,7 +114,7 @@ def test_two_changes_together_either_of_two_and_three(project, server):
     assert (found["unexplained"], found["repair"]["without"]) == (["T-2"], [2, 3, 9])
     text = project.cli("blame").out
     assert "Broke 1 case, only together with change 7: T-0." in text
-    assert "Cannot tell: 1 case" in text
+    assert "Cannot tell. 1 case" in text
 
 
 @pytest.mark.parametrize(
@@ -277,3 +277,24 @@ def test_an_edit_of_too_many_changes_is_refused_before_any_call(project, server,
     done = project.cli("blame")
     assert (done.code, server.take()) == (2, [])
     assert "201 places" in done.err
+
+
+def test_a_judge_scores_the_partial_edits_and_its_fault_is_no_outcome(project, server, short_waits):
+    def script(body):
+        if body["model"] != "judge":
+            return completion(f"Rules {has(json.dumps(body), *range(10))}".replace("True", "new"))
+        is_guilty = body["messages"][-1]["content"].split("[")[-1].startswith("new")
+        return completion(json.dumps({"verdict": "no" if is_guilty else "yes"}), model="judge")
+
+    project.write("cases.json", [{"Id": "T-0", "UserMessage": "0", "Criteria": "Is it fine?"}])
+    judge = {"BaseUrl": server.url, "ModelId": "judge", "OutageSeconds": 0}
+    project.configure(Experiment={"DatasetPath": "cases.json"}, Judge=judge)
+    server.list_models("standin", "judge")
+    server.script = script
+    run(project, OLD, NEW)
+    server.script = lambda body: error(503, "down") if body["model"] == "judge" else script(body)
+    assert project.cli("blame").code == 3
+    server.script = script
+    found = blame(project)
+    assert broke(found) == {"Rule 0 is the new one.": ["T-0"]}
+    assert found["judge_calls"]["sent"] > 0

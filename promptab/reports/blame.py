@@ -1,16 +1,24 @@
 """What `promptab blame` found, as blocks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from promptab.decision.blame import Blame, BlamedChange, Repair
 from promptab.reports.blocks import Block, Bullets, Heading, Paragraph, Tone, Verbatim
 from promptab.text import counted, excerpt, listing
 
-MOST_CHARACTERS_SHOWN = 300
 _SHARED = {
     "both": ", only together with change {}",
     "either": ", as change {} also does alone",
 }
+
+
+class Finding(NamedTuple):
+    """A sentence, and the cases that it speaks of, which each format lists in its own way."""
+
+    text: str
+    cases: Sequence[str] = ()
+    tone: Tone = "plain"
 
 
 def blame_blocks(blame: Blame) -> Iterator[Block]:
@@ -25,55 +33,59 @@ def blame_blocks(blame: Blame) -> Iterator[Block]:
     for change in sorted(guilty, key=lambda change: (-len(change.broke), -len(change.fixed))):
         yield Heading(f"Change {change.number}, {change.place}")
         yield _diff(change)
-        yield from effects(change)
+        yield from map(_paragraph, effects(change))
     if (broken or fixed) and (others := [c for c in blame.changes if c not in guilty]):
         yield Heading("Not shown to flip any case")
-        yield Bullets([f"Change {c.number}, {c.place}: {_in_short(c)}" for c in others])
+        yield Bullets([f"Change {c.number}, {c.place}: {in_short(c)}" for c in others])
     if blame.noise or blame.unexplained:
         yield Heading("Cases with no cause")
-    yield from _causeless(blame)
+    yield from map(_paragraph, _causeless(blame))
     if blame.repair:
         yield Heading("The edit without its harmful changes")
-    yield from _advice(blame)
+    yield from map(_paragraph, _advice(blame))
     yield Heading("Calls")
     judge = f" The judge got {blame.judge_calls.sent:,}." if blame.judge_calls else ""
     yield Paragraph(f"{blame.calls.sent:,} sent, {blame.calls.cached:,} cached.{judge}")
 
 
-def effects(change: BlamedChange) -> list[Paragraph]:
+def effects(change: BlamedChange) -> list[Finding]:
     """A sentence for the cases that it broke or fixed alone, and for those of each partner."""
     shared = [(set(p.cases), _SHARED[p.needs].format(p.change)) for p in change.partners]
     alone = {*change.broke, *change.fixed}.difference(*(cases for cases, _ in shared))
     kinds: list[tuple[str, list[str], Tone]]
     kinds = [("Broke", change.broke, "bad"), ("Fixed", change.fixed, "good")]
     return [
-        Paragraph(f"{verb} {counted(len(cases), 'case')}{how}: {listing(cases)}.", tone)
+        Finding(f"{verb} {counted(len(cases), 'case')}{how}", cases, tone)
         for verb, flipped, tone in kinds
         for among, how in [(alone, ""), *shared]
         if (cases := [case for case in flipped if case in among])
     ]
 
 
-def leftovers(blame: Blame) -> Iterator[Block]:
+def leftovers(blame: Blame) -> Iterator[Finding]:
     """All that belongs to no one change."""
     yield from _causeless(blame)
     yield from _advice(blame)
 
 
-def _causeless(blame: Blame) -> Iterator[Block]:
+def _paragraph(finding: Finding) -> Paragraph:
+    text, cases, tone = finding
+    return Paragraph(f"{text}: {listing(cases)}." if cases else text, tone)
+
+
+def _causeless(blame: Blame) -> Iterator[Finding]:
     for title, cases, why in [
         ("Noise", blame.noise, "both passed and failed under the same prompt"),
         ("Cannot tell", blame.unexplained, "could not be traced to one change or to two"),
     ]:
         if cases:
-            text = f"{title}: {counted(len(cases), 'case')} {why}: {listing(cases)}."
-            yield Paragraph(text, "caution")
+            yield Finding(f"{title}. {counted(len(cases), 'case')} {why}", cases, "caution")
 
 
-def _advice(blame: Blame) -> Iterator[Block]:
+def _advice(blame: Blame) -> Iterator[Finding]:
     if blame.repair:
-        yield from map(Paragraph, _repair_sentences(blame, blame.repair))
-    yield from (Paragraph(remark, "caution") for remark in blame.remarks)
+        yield from map(Finding, _repair_sentences(blame, blame.repair))
+    yield from (Finding(remark, tone="caution") for remark in blame.remarks)
 
 
 def _repair_sentences(blame: Blame, repair: Repair) -> Iterator[str]:
@@ -89,25 +101,21 @@ def _repair_sentences(blame: Blame, repair: Repair) -> Iterator[str]:
     if repair.file:
         yield f"It is saved as {repair.file}. Run it on every case before you rely on it."
     elif repair.is_better:
-        yield "To add it to the prompt folder as a new file, repeat this command with --save."
+        yield "To get it as a new file in the prompt folder, repeat `promptab blame` with --save."
     else:
         yield "That is no better, so it is not offered."
 
 
 def _diff(change: BlamedChange) -> Verbatim:
     if change.removed == change.added:
-        return Verbatim(_in_short(change))
+        return Verbatim(in_short(change))
     sides = [("-", change.removed), ("+", change.added)]
     return Verbatim(
-        "\n".join(
-            f"{sign} {excerpt(line, MOST_CHARACTERS_SHOWN)}"
-            for sign, text in sides
-            for line in text.splitlines()
-        )
+        "\n".join(f"{sign} {line}" for sign, text in sides for line in text.splitlines())
     )
 
 
-def _in_short(change: BlamedChange) -> str:
+def in_short(change: BlamedChange) -> str:
     if change.removed == change.added:
         return (
             f"moved or spaced otherwise: {excerpt(change.added, 60)}" if change.added else "spacing"

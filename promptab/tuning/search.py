@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from promptab.tuning.differences import Subset
 
-# The chance that any case which flips at random is blamed on a change.
-ERROR_LEVEL = 0.04
+# The chance that any case which flips at random is blamed: on a change that has no other case,
+# and on one that has.
+WRONG_CHANGE, WRONG_CASE = 0.01, 0.04
 # Of the prior belief, the share that goes to single changes. Pairs have the rest.
 SINGLE_SHARE = 0.8
 RANDOM_SUBSETS = 64
@@ -201,8 +202,8 @@ class Search:
         answers = inquiry.evidence.total()
         chance = math.prod((n / answers) ** n for n in inquiry.evidence.values() if n)
         others = max(self._support[cause] - 1, 0) / len(self.inquiries)
-        belief = min(self._prior(cause) + others, 1)
-        return answers > 1 and chance * (self._causeless + 1) <= ERROR_LEVEL * belief
+        allowed = WRONG_CHANGE * self._prior(cause) + WRONG_CASE * others
+        return chance * (self._causeless + 1) <= allowed
 
     def _stands_out(self, inquiry: Inquiry, cause: Cause) -> bool:
         """Whether it has more cases than would fit it by luck, if answers repeat but are chaotic.
@@ -215,7 +216,7 @@ class Search:
         expected, found = (self._causeless - self._noisy) / 2**partial, self._support[cause]
         # A bound on the tail of a Poisson distribution.
         tail = math.prod(expected / count for count in range(1, found + 1))
-        return tail <= ERROR_LEVEL * self._prior(cause)
+        return tail <= WRONG_CHANGE * self._prior(cause)
 
     def _prior(self, cause: Cause) -> float:
         changes = len(self.whole)
