@@ -22,7 +22,7 @@ Finding = Literal["better", "no better", "unknown"]
 
 def finding(counts: Agreement, usable: float) -> Finding:
     """Compare a judge with chance. Too few verdicts show neither."""
-    if _fisher(counts) <= ALPHA:
+    if _fisher(counts) <= ALPHA / 2:
         return "better"
     parts = (counts.both_yes, counts.good), (counts.both_no, counts.bad)
     chances = [bdtr(right, of, usable) for right, of in [*parts, (counts.agreed, counts.total)]]
