@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from promptab.decision.judge_check import Agreement
 from promptab.decision.judge_tests import PLAIN_QUESTION, RIGHT_ON_CONTROLS, finding
-from promptab.inputs.cells import as_flag
 from promptab.inputs.contract.questions import Filled
 from promptab.inputs.experiment import Experiment
 from promptab.pipeline.judging import Grader
@@ -24,6 +22,7 @@ from promptab.text import digest, fold
 FIRST_PAIRS, MOST_PAIRS = 5, 20
 # Bounds on the search for pairs, in a large set.
 MOST_CASES_TRIED, MOST_OTHERS_TRIED = 500, 30
+_OPENINGS = {"yes": True, "true": True, "no": False, "false": False}
 _PLAIN = "Does the answer say the same as the reference?"
 _ON_CORRECTNESS = re.compile(
     r"(?is)\{\{[^}]*(reference|expected)|\bthe (reference|expected answer)\b"
@@ -148,9 +147,8 @@ def _wordings(case: Case) -> list[list[str]]:
 
 def _is_alike(one: list[str], other: list[str]) -> bool:
     """One holds all the words of the other, or both open with yes, or both with no."""
-    if one[0].isalpha() and other[0].isalpha():
-        with suppress(ValueError):
-            return as_flag(one[0]) == as_flag(other[0])
+    if one[0] in _OPENINGS and other[0] in _OPENINGS:
+        return _OPENINGS[one[0]] == _OPENINGS[other[0]]
     return set(one) <= set(other) or set(other) <= set(one)
 
 

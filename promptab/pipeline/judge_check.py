@@ -22,7 +22,7 @@ def check_judge(
     judge = runner.judge
     if not (judge and judge.target) or runner.failure or not all(r.score for r in results):
         return None
-    if experiment.selection or getattr(experiment, "is_narrowed", False):
+    if experiment.is_narrowed:
         return JudgeCheck(grounds="a trial asks no controls and reads no marks")
     from promptab.decision.judge_tests import assess
     from promptab.pipeline.controls import ask_controls, find_controls

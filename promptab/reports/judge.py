@@ -45,7 +45,8 @@ def _trust(check: JudgeCheck | None, is_mock: bool = False) -> Iterator[Paragrap
     if check is None:
         return
     yield from (Paragraph(_corrected(found)) for found in check.corrected)
-    if check.lapsed_marks:
+    # Once new marks stand in for the old, only `calibrate` mentions those.
+    if check.lapsed_marks and (isinstance(check, Calibration) or not check.corrected):
         lapsed = counted(check.lapsed_marks, "mark")
         why = "the judge, the question or the answer has changed"
         yield Paragraph(f"{lapsed} lapsed, since {why}.", "caution")
