@@ -373,3 +373,19 @@ def test_marks_are_kept_when_the_project_has_moved_on(project, judge):
     project.write("prompts/a.txt", "Edited, and not run.")
     assert "The marks are stored" in marked(project, rows).err
     assert checked(project)["marks"]["kappa"] == 1
+
+
+def test_held_cases_reach_no_control_and_no_sheet(project, server, judge):
+    use_cases(project, numbered(60), Holdout=0.5)
+    project.run()
+    ran = {body["messages"][-1]["content"].split()[-1] for body in server.take()}
+    assert len(ran) < 60
+    assert {row["Conversation"].split()[-1] for row in draw(project, 60)} == ran
+    records = [json.loads(body["messages"][1]["content"]) for body in judge.take()]
+    assert {
+        r[key].split()[-1].rstrip("!") for r in records for key in ("answer", "reference")
+    } == ran
+
+
+def test_check_counts_the_controls(project, judge):
+    assert "up to 100 calls" in project.cli("check").out

@@ -146,7 +146,7 @@ def _replayed(project: Project) -> Iterator[_Replay]:
     if not project.settings.judge:
         raise InputError(f"{shown(project.config)}: has no Judge section, so nothing to calibrate.")
     experiment, results = load_experiment(project), []
-    with Runner(experiment, Options(offline=True)) as runner:
+    with Runner(experiment, Options(offline=not project.is_mock)) as runner:
         for calls in grouped(plan(experiment, runner).calls, lambda c: c.variant.id).values():
             scored = list(runner.run(calls))
             if all(result.score for result in scored):
