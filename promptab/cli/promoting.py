@@ -1,6 +1,8 @@
 """Freezing the cases, and the champion's life."""
 
-from promptab.cli.app import PROMOTE, Config, RunName, app, print_stdout
+import sys
+
+from promptab.cli.app import PROMOTE, Config, RunName, app, print_stderr, print_stdout
 
 _GROUNDS = {
     "first": "as the first champion",
@@ -18,20 +20,82 @@ def freeze(*, config: Config = None) -> None:
 
     Example: promptab freeze
     """
-    from promptab.inputs.cases.dataset import load_dataset
     from promptab.inputs.contract.contract import load_contract
     from promptab.inputs.files import shown
     from promptab.inputs.project import open_project
+    from promptab.pipeline.loading import working_cases
     from promptab.store.lock import lock_path, write_lock
     from promptab.text import counted
 
     project = open_project(config, live=False)
-    dataset = load_dataset(project, load_contract(project))
+    dataset = working_cases(project, load_contract(project))
     if changes := write_lock(project, dataset):
         print_stdout(changes)
+    held = f", and {len(dataset.held.cases):,} held out" if dataset.held else ""
     print_stdout(
-        f"Froze {counted(len(dataset.cases), 'case')}. Commit {shown(lock_path(project))}."
+        f"Froze {counted(len(dataset.cases), 'case')}{held}. Commit {shown(lock_path(project))}."
     )
+
+
+@app.command(group=PROMOTE, sort_key=0.5)
+def confirm(
+    variant: str | None = None,
+    /,
+    *,
+    config: Config = None,
+    no_worse: bool = False,
+    against: str | None = None,
+    renew: bool = False,
+    json: bool = False,
+) -> int:
+    """Ask the held-out cases whether a challenger beats the champion: yes (0) or no (1).
+
+    Example: promptab confirm support_triage_v3
+
+    Args:
+        variant: The challenger. By default the best one of the last full run.
+        no_worse: Ask whether its loss is under Gate.Margin, and not whether it is better.
+        against: The rival, in a project that has no champion.
+        renew: Ask nothing, and make the held-out cases that are used up working cases.
+        json: Print the answer as one JSON object.
+    """
+    from contextlib import redirect_stdout
+
+    from promptab.cli.progress import SECONDS_BETWEEN_LINES
+    from promptab.errors import InputError
+    from promptab.inputs.files import shown
+    from promptab.inputs.project import open_project
+    from promptab.model.meter import Progress
+    from promptab.promotion import confirm, wording
+    from promptab.store.tries import tries_folder
+    from promptab.text import printable_json
+
+    project = open_project(config)
+    commit = f"Commit {shown(tries_folder(project))}."
+    if renew:
+        if variant or no_worse or against or json:
+            raise InputError("--renew asks no question. Give it alone.")
+        print_stdout(f"{wording.renewed(confirm.renew(project))} {commit}")
+        return 0
+    # The streams are silenced during the calls, and a server's trouble may quote a case.
+    progress, stderr = Progress(), sys.stderr
+    show = progress.watched(
+        lambda: progress.total and print(progress, file=stderr, flush=True), SECONDS_BETWEEN_LINES
+    )
+    with show, redirect_stdout(stderr):
+        done = confirm.confirm(
+            project,
+            variant,
+            no_worse=no_worse,
+            against=against,
+            progress=progress,
+            announce=print_stderr,
+        )
+    if json:
+        print(printable_json(done.model_dump_json(indent=2)))
+    else:
+        print_stdout("\n".join([*wording.answer(done), *[commit] * (not done.repeated)]))
+    return 0 if done.confirmed else 1
 
 
 @app.command(group=PROMOTE, sort_key=1)
@@ -59,6 +123,7 @@ def promote(
     from promptab.inputs.project import open_project
     from promptab.pipeline.judged_cases import dropped_sentence
     from promptab.promotion.promote import Overrides, promote
+    from promptab.promotion.wording import caveats
     from promptab.store.champion import record_path
     from promptab.store.runs import find_full_run
     from promptab.text import listing, percent
@@ -67,6 +132,8 @@ def promote(
     overrides = Overrides(force, allow_forbidden, reason)
     done = promote(project, find_full_run(project, name), variant, overrides)
     print_stdout(f"Promoted {done.prompt.id} at {percent(done.pass_rate)}, {_GROUNDS[done.basis]}.")
+    for caveat in caveats(done):
+        print_stdout(caveat)
     if done.dropped_cases:
         print_stdout(dropped_sentence(done.dropped_cases))
     if done.forbidden_found:
@@ -109,6 +176,7 @@ def verify(*, config: Config = None) -> None:
     """
     from promptab.inputs.project import open_project
     from promptab.promotion.verify import verify
+    from promptab.promotion.wording import caveats
     from promptab.text import percent
 
     champion = verify(open_project(config, live=True))
@@ -117,3 +185,5 @@ def verify(*, config: Config = None) -> None:
         f"{percent(champion.pass_rate)} on {champion.setup.model}, and was promoted by "
         f"{champion.by} on {champion.at:%Y-%m-%d}, {_GROUNDS[champion.basis]}."
     )
+    for caveat in caveats(champion):
+        print_stdout(caveat)

@@ -72,6 +72,11 @@ class Project:
             )
         return self.path(self.settings.experiment.dataset_path)
 
+    @property
+    def holdout_path(self) -> Path | None:
+        named = self.settings.experiment.holdout
+        return self.path(named) if isinstance(named, str) else None
+
     def path(self, written: str) -> Path:
         expanded = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 (never raises)
         return Path(os.path.normpath(self.root / expanded))

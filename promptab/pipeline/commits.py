@@ -20,6 +20,7 @@ _LOCATING = {
         "PromptFiles",
         "Columns",
         "ExcludeCases",
+        "Holdout",
         "SkipEmptyMessages",
     ),
     "Contract": ("Format", "Schema", "TextField", "Rubrics", "Tools", "Match"),
@@ -53,7 +54,16 @@ def project_at(config: Path, change: Change, deployed: Mapping[str, Any], live: 
             **{key: value for key, value in theirs.items() if is_locating(squash(key))},
         }
     place = f"{shown(config)} at {change.commit[:10]}"
-    return Project(config, build_settings(document, place, live), files, change)
+    settings = build_settings(document, place, live)
+    # A commit from before the holdout must not show the cases that are held out today.
+    if settings.experiment.holdout is None:
+        today = {
+            k: v for k, v in _section(deployed, "Experiment").items() if squash(k) == "holdout"
+        }
+        share = build_settings({"Experiment": today}, shown(config), live).experiment.holdout
+        if isinstance(share, float):
+            settings = build_settings(document, place, live, {"Experiment": {"Holdout": share}})
+    return Project(config, settings, files, change)
 
 
 def touches(project: Project, change: Change) -> bool:
@@ -67,6 +77,7 @@ def touches(project: Project, change: Change) -> bool:
     named += settings.contract.rubrics
     inputs = {project.config, lock_path(project), *prompt_paths(project)[0]}
     inputs |= {project.path(name) for name in named if name}
+    inputs |= {project.holdout_path} if project.holdout_path else set()
     changed = change.earlier_paths
 
     def is_changed(path: Path) -> bool:

@@ -46,6 +46,17 @@ def case_hashes(prompt: Variant, contract: Contract, dataset: Dataset) -> dict[s
 
 
 def judged_cases(champion: Promotion, contract: Contract, dataset: Dataset) -> JudgedCases:
+    """A case that has since been held out is not compared, and does not count as dropped."""
+    if not dataset.held:
+        return _judged(champion, contract, dataset)
+    working = dataset.hashes
+    moved = [c for c in dataset.held.cases if c.id in champion.outcomes and c.id not in working]
+    found = _judged(champion, contract, replace(dataset, cases=[*dataset.cases, *moved]))
+    outcomes = {name: share for name, share in found.outcomes.items() if name in working}
+    return JudgedCases(outcomes, found.dropped)
+
+
+def _judged(champion: Promotion, contract: Contract, dataset: Dataset) -> JudgedCases:
     recorded = champion.outcomes
     kept = {name: dataset.hashes[name] for name in recorded if name in dataset.hashes}
     if hash_of_cases(kept) == champion.dataset_hash:

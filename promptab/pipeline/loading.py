@@ -60,10 +60,21 @@ def load_cases(
 ) -> Cases:
     """Read the contract and the cases. The lock is of the dataset file, and not of `rows`."""
     contract = load_contract(project, schema)
-    dataset = load_dataset(project, contract, rows)
+    dataset = working_cases(project, contract, rows)
     if rows is None:
         check_lock(project, dataset)
     return contract, dataset
+
+
+def working_cases(project: Project, contract: Contract, rows: list[Any] | None = None) -> Dataset:
+    """Read the cases, and split off any holdout."""
+    dataset = load_dataset(project, contract, rows)
+    if project.settings.experiment.holdout is None:
+        return dataset
+    from promptab.inputs.cases.holdout import split_off
+    from promptab.store.tries import retired_keys
+
+    return split_off(project, contract, dataset, retired_keys(project))
 
 
 def assemble(project: Project, lineup: Lineup, cases: Cases) -> Experiment:

@@ -6,21 +6,23 @@ the record names. Where the champion did not, its recorded outcomes stand in for
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from promptab.decision.basis import Basis, challenger_basis
-from promptab.decision.comparisons import compare_in_hindsight
 from promptab.decision.gate import shortfalls
-from promptab.decision.outcomes import Outcomes
-from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Fate, SincePromotion, Standing
+from promptab.decision.summary import (
+    HOW_TO_EXPECT,
+    Fate,
+    Standing,
+)
 from promptab.errors import InputError, Refused
-from promptab.inputs.cases.dataset import load_dataset
 from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.files import read_prompt
 from promptab.inputs.prompts.rendering import awaits_answer
 from promptab.pipeline.judged_cases import case_hashes, dropped_sentence, judged_cases
-from promptab.pipeline.recorded import is_as_promoted, since_promotion
+from promptab.pipeline.loading import working_cases
+from promptab.pipeline.recorded import since_promotion
+from promptab.promotion.ground import Ground, find_ground, leaks_of, why_no_basis
 from promptab.promotion.recheck import recheck
 from promptab.promotion.record import author, locked_record, now, prompt_path
 from promptab.promotion.verify import changes_since
@@ -28,12 +30,11 @@ from promptab.records.variant import Variant
 from promptab.store.champion import Evidence, Promotion, write_champions
 from promptab.store.rescoring import rescored_champion
 from promptab.store.runs import Run
-from promptab.text import counted, listing, suggestion
+from promptab.store.tried import read_index, versions_tried
+from promptab.text import listing, suggestion
 
 _CASE_LISTS = {"fixed_cases", "broken_by_check"}
-_FORCE = "or override this with --force --reason TEXT."
-
-Leaks = dict[str, list[str]]
+_OF_A_YES = {"id", "margin", "level", "seen_before", "figures"}
 
 
 class Overrides(NamedTuple):
@@ -46,22 +47,18 @@ class Overrides(NamedTuple):
         return bool((self.reason or "").strip())
 
 
-class _Ground(NamedTuple):
-    basis: Basis
-    comparison: Comparison | None
-    # The forbidden keywords that the champion says too.
-    known_leaks: Leaks
-
-
 def promote(project: Project, run: Run, variant_id: str | None, overrides: Overrides) -> Promotion:
     if (overrides.force or overrides.allow_forbidden) and not overrides.has_reason:
         raise InputError("An override is recorded with its reason. Add --reason TEXT.")
     with locked_record(project) as record:
         standing, champion = _eligible(project, run, variant_id), record.champion
         evidence = _current_evidence(project, run, standing.id)
+        judge_check = _judge_check(project, run)
         if champion and (champion.run_id, champion.prompt) == (run.id, evidence.prompt):
             return champion
         promotion = _justified(project, run, evidence, champion, overrides)
+        if judge_check:
+            promotion = promotion.model_copy(update={"judge_check": judge_check})
         recheck(project, run, standing.id)
         write_champions(record.extended(promotion), project.config)
     return promotion
@@ -82,8 +79,6 @@ def _eligible(project: Project, run: Run, variant_id: str | None) -> Standing:
         raise Refused(f"{run.id} is a trial, which is no evidence. Run every case and variant.")
     if summary.partial:
         raise Refused(f"{run.id} was stopped early, as sure to fail. Fix the prompt and run again.")
-    if summary.judge_check and summary.judge_check.objection:
-        raise Refused(summary.judge_check.objection)
     if summary.winner is None:
         raise Refused(f"{run.id} is incomplete. Run again; only what is missing is sent.")
     ids = [standing.id for standing in summary.variants if standing.role == "variant"]
@@ -111,6 +106,18 @@ def _current_evidence(project: Project, run: Run, variant_id: str) -> Evidence:
     return evidence.model_copy(update={"prompt": _as_recorded(project, evidence.prompt)})
 
 
+def _judge_check(project: Project, run: Run) -> dict[str, Any] | None:
+    """Return what is now known of the run's judge, or refuse if it is no evidence."""
+    if not run.summary.judge:
+        return None
+    from promptab.pipeline.calibration import current_check
+
+    check = current_check(project, run)
+    if check and check.objection:
+        raise Refused(check.objection)
+    return check.model_dump(mode="json") if check else {"status": "unchecked"}
+
+
 def _as_recorded(project: Project, evaluated: Variant) -> Variant:
     """Return the prompt with its notes as they are now, and a path that holds in any clone."""
     path = prompt_path(project, evaluated)
@@ -126,20 +133,29 @@ def _justified(
     """Build the record's entry, or refuse for a rule that is neither met nor overridden."""
     name, outcomes = evidence.prompt.id, run.outcomes()
     contract = load_contract(project)
-    dataset = load_dataset(project, contract)
-    ground, objections = _Ground("first", None, {}), []
+    dataset = working_cases(project, contract)
+    ground, objections = Ground("first", None, {}), []
     dropped: dict[str, Fate] = {}
     if champion:
         champion = rescored_champion(project, champion, contract, dataset)
         judged = judged_cases(champion, contract, dataset)
         since = since_promotion(champion, run.summary, outcomes, judged)
-        ground, dropped = _ground(run, evidence, outcomes, champion, since), judged.dropped
+        ground = find_ground(project, contract, run, evidence, outcomes, champion, since)
+        dropped = judged.dropped
         if ground.basis == "forced" and not overrides.force:
-            objections.append(_not_shown_better(name, ground.comparison, since))
+            margin = project.settings.gate.margin
+            objections.append(why_no_basis(run.summary, name, ground.comparison, since, margin))
+    held = ground.yes.figures if ground.yes else None
+    if held and held.broken_critical_cases:
+        objections.append(
+            f"{name} breaks a critical case of the holdout: "
+            f"{listing(held.broken_critical_cases)}. Fix the prompt."
+        )
     if dropped and not overrides.has_reason:
         objections.append(f"{dropped_sentence(dropped)} Undo that, or say why with --reason TEXT.")
-    said = _leaks(outcomes[name])
+    said = leaks_of(outcomes[name])
     new = [case for case in said if not set(said[case]) <= set(ground.known_leaks.get(case, ()))]
+    new += held.new_forbidden_cases if held else []
     if new and not overrides.allow_forbidden:
         objections.append(
             f"{name} {'newly says' if champion else 'says'} a forbidden keyword: {listing(new)}. "
@@ -148,6 +164,7 @@ def _justified(
     if objections:
         raise Refused("\n".join(objections))
     comparison = ground.comparison
+    versions = versions_tried(project, dataset, read_index(project, dataset.held))
     return Promotion(
         **dict(evidence),
         by=author(project),
@@ -168,51 +185,7 @@ def _justified(
             for case, outcome in sorted(outcomes[name].items())
         },
         case_hashes=case_hashes(evidence.prompt, contract, dataset),
+        versions_tried=len(versions),
+        versions=" ".join(sorted(versions)),
+        confirmation=ground.yes and ground.yes.model_dump(mode="json", include=_OF_A_YES),
     )
-
-
-def _ground(
-    run: Run,
-    evidence: Evidence,
-    outcomes: dict[str, Outcomes],
-    champion: Promotion,
-    since: SincePromotion | None,
-) -> _Ground:
-    name, known = evidence.prompt.id, champion.forbidden_found
-    if since is None:
-        return _Ground("forced", None, known)
-    if not since.compares_with_record and is_as_promoted(champion, evidence):
-        return _Ground("renewed", None, known)
-    in_run = None
-    if (rival := since.ran_as) and rival != name:
-        if rival == run.summary.champion:
-            in_run = next(c for c in run.comparisons if c.variant == name)
-        else:
-            in_run = compare_in_hindsight((name, rival), run.ranking, outcomes)
-        if not since.compares_with_record:
-            known = _leaks(outcomes[rival])
-    return _Ground(*challenger_basis(name, in_run, since), known)
-
-
-def _not_shown_better(name: str, found: Comparison | None, since: SincePromotion | None) -> str:
-    if since is None:
-        return f"That run does not measure the present champion. Run again, {_FORCE}"
-    why = f"{since.explanation} " if since.compares_with_record else ""
-    if since.compares_with_record and since.scoring_changes:
-        return f"{why}Make one change at a time, {_FORCE}"
-    if since.compares_with_record and since.has_other_rules:
-        return f"{why}Renew the champion in the clone that holds its run, {_FORCE}"
-    if found is None:
-        return f"{why}No case is left to compare. Make one change at a time, {_FORCE}"
-    is_recorded = found in since.comparisons
-    rival = "the champion's recorded outcomes" if is_recorded else "the champion"
-    remedy = "Undo that change, fix those cases" if since.model_changes else "Fix those, add cases"
-    return (
-        f"{why}{name} is not shown better than {rival} ({found.verdict}: {found.fixed:,} fixed), "
-        f"and it breaks {counted(found.broken, 'case')}: {listing(found.broken_cases)}. "
-        f"{remedy}, {_FORCE}"
-    )
-
-
-def _leaks(outcomes: Outcomes) -> Leaks:
-    return {case: sorted(set(o.forbidden)) for case, o in sorted(outcomes.items()) if o.forbidden}

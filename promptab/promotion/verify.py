@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from promptab.decision.summary import Setup, Summary
-from promptab.errors import InputError
-from promptab.inputs.cases.dataset import load_dataset
+from promptab.errors import InputError, Refused, StorageError
 from promptab.inputs.contract.contract import load_contract
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.files import read_prompt
 from promptab.model.identities import is_refinement
+from promptab.pipeline.loading import working_cases
 from promptab.pipeline.setups import (
     answering_changes,
     asks_for_same_model,
@@ -25,6 +25,7 @@ from promptab.promotion.record import prompt_path, refusal, require_champion, so
 from promptab.records.variant import Variant
 from promptab.store.champion import Evidence, Promotion
 from promptab.store.runs import stored_runs
+from promptab.store.tries import require_recorded_tries
 
 
 def verify(project: Project) -> Promotion:
@@ -35,6 +36,10 @@ def verify(project: Project) -> Promotion:
             changes,
             "Undo that, or evaluate it: `promptab run`, then `promptab promote`.",
         )
+    try:
+        require_recorded_tries(project)
+    except StorageError as error:
+        raise Refused(str(error)) from None
     return champion
 
 
@@ -65,8 +70,13 @@ def _changed_files(project: Project, was: Evidence) -> Iterator[str]:
         setup["schema_hash"] = schema_hash(project, prompt, contract)
         setup["tools_hash"] = tools_hash(prompt, contract)
         scoring = {"contract_hash": contract.hash, "check_modules": contract.check_modules}
-        if load_dataset(project, contract).hash != was.dataset_hash:
+        dataset = working_cases(project, contract)
+        if (dataset.held is None) != (was.holdout_hash is None):
+            yield f"Experiment.Holdout was switched {'on' if dataset.held else 'off'}"
+        elif dataset.hash != was.dataset_hash:
             yield f"the cases in {shown(project.dataset_path)} have changed"
+        elif dataset.holdout_hash != was.holdout_hash:
+            yield "the held-out cases have changed"
     except InputError as error:
         yield f"the contract or the cases cannot be read: {error}"
     now = was.model_copy(update={"setup": was.setup.model_copy(update=setup), **scoring})

@@ -163,6 +163,8 @@ class Dataset:
     unscored_labels: Mapping[str, str] = field(default_factory=_nothing)
     # No case has anything to be checked against, so a run can have no verdict.
     expects_nothing: bool = False
+    # The cases that are held out, which only `confirm` may read.
+    held: "Dataset | None" = None
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -171,6 +173,10 @@ class Dataset:
     @property
     def hash(self) -> str:
         return hash_of_cases(self.hashes)
+
+    @property
+    def holdout_hash(self) -> str | None:
+        return self.held.hash if self.held else None
 
 
 def hash_of_cases(hashes: Mapping[str, str]) -> str:

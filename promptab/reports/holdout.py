@@ -2,9 +2,68 @@
 
 from collections.abc import Iterator
 
+from promptab.decision.holdout import HoldoutState
 from promptab.decision.summary import Summary
 from promptab.reports.blocks import Paragraph
+from promptab.text import counted
+
+HOW_TO_RENEW = (
+    "To renew it, replace the cases in its file with new ones, or for a share, run "
+    "`promptab confirm --renew` and add new cases."
+)
 
 
 def findings(summary: Summary) -> Iterator[Paragraph]:
-    yield from ()
+    exposure = summary.exposure
+    if exposure is None or summary.trial:
+        return
+    if holdout := exposure.holdout:
+        is_sound = holdout.is_open and not (holdout.set_aside or holdout.seen_before)
+        yield Paragraph(" ".join(holdout_sentences(holdout)), "plain" if is_sound else "caution")
+    # The comparisons allow for the variants of this run, and for no others.
+    elif summary.mode == "live" and exposure.versions_tried > len(summary.prompts):
+        yield Paragraph(versions_sentence(exposure.versions_tried))
+
+
+def versions_sentence(tried: int) -> str:
+    return (
+        f"{tried:,} versions have been tried on these cases, so the best may owe some of its lead "
+        "to luck: check it on new cases, with Experiment.Holdout."
+    )
+
+
+def holdout_sentences(holdout: HoldoutState) -> Iterator[str]:
+    if not holdout.cases:
+        yield "No case is held out yet. Add new cases, and a share of them will be."
+        return
+    held = f"The holdout of {counted(holdout.cases, 'case')}"
+    if holdout.is_spent:
+        yield f"{held} is spent, since it has said yes. {HOW_TO_RENEW}"
+    elif not holdout.tries_left:
+        yield f"{held} has no try left. {HOW_TO_RENEW}"
+    elif not holdout.is_open:
+        yield f"{held} is no evidence, since runs have shown them or their groups. {HOW_TO_RENEW}"
+    else:
+        yield f"{held} has {tries_left(holdout.tries_left, holdout.tries)} for `promptab confirm`."
+        if holdout.set_aside:
+            yield set_aside_sentence(holdout.set_aside)
+        if holdout.seen_before:
+            yield seen_sentence(holdout.seen_before)
+
+
+def tries_left(left: int, tries: int) -> str:
+    return f"{left:,} of {tries:,} {'try' if tries == 1 else 'tries'} left"
+
+
+def set_aside_sentence(cases: int) -> str:
+    return (
+        f"It leaves out {counted(cases, 'case')} that a run or the prompt has shown, or whose "
+        "group or request a run has."
+    )
+
+
+def seen_sentence(cases: int) -> str:
+    return (
+        f"Runs from before the holdout have shown {cases:,} of its cases, so a yes is weaker "
+        "evidence if the prompt was tuned on what they showed."
+    )

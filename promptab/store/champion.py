@@ -27,6 +27,7 @@ class Evidence(Record):
     run_id: str
     prompt: Variant
     dataset_hash: str
+    holdout_hash: str | None = None
     contract_hash: str
     scoring_version: int = 1
     check_modules: dict[str, str] | None = None
@@ -39,6 +40,7 @@ class Evidence(Record):
             run_id=summary.run_id,
             prompt=summary.prompt(variant_id),
             dataset_hash=summary.dataset_hash,
+            holdout_hash=summary.exposure and summary.exposure.holdout_hash,
             contract_hash=summary.contract_hash,
             scoring_version=summary.scoring_version,
             check_modules=summary.check_modules,
@@ -86,6 +88,13 @@ class Promotion(Evidence, _Entry, extra="allow"):
     dropped_cases: dict[str, Fate] = {}
     outcomes: dict[str, int | float]
     case_hashes: dict[str, str] | None = None
+    # How many versions had run on these cases, and a short hash of each, between spaces.
+    versions_tried: int | None = None
+    versions: str = ""
+    # The yes of `confirm` that the basis rests on.
+    confirmation: dict[str, Any] | None = None
+    # As in the run's summary, with the `status` checked or unchecked. None without a judge.
+    judge_check: dict[str, Any] | None = None
 
 
 class Rollback(_Entry):

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import Field
+
 from promptab.decision.record import Record
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.files import shown
@@ -17,6 +19,8 @@ MOST_IDS_SHOWN = 50
 class Lock(Record):
     version: Literal[1] = 1
     cases: dict[str, str]
+    # One hash for all that is held out.
+    holdout: str | None = Field(None, exclude_if=lambda held: held is None)
 
 
 def lock_path(project: Project) -> Path:
@@ -29,7 +33,8 @@ def write_lock(project: Project, dataset: Dataset) -> str:
         changes = _changes_since_lock(project, dataset)
     except PromptabError:
         changes = ""
-    write_record(Lock(cases=dict(sorted(dataset.hashes.items()))), lock_path(project))
+    lock = Lock(cases=dict(sorted(dataset.hashes.items())), holdout=dataset.holdout_hash)
+    write_record(lock, lock_path(project))
     return changes
 
 
@@ -45,12 +50,17 @@ def _changes_since_lock(project: Project, dataset: Dataset) -> str:
     path = lock_path(project)
     if not project.files.exists(path):
         return ""
-    before, now = read_record(Lock, project.files, path).cases, dataset.hashes
+    lock = read_record(Lock, project.files, path)
+    if (lock.holdout is None) != (dataset.held is None):
+        return f"Experiment.Holdout was switched {'on' if dataset.held else 'off'}."
+    before, now = lock.cases, dataset.hashes
+    held = dataset.held.hashes if dataset.held else {}
     changes = {
         "Added": [case for case in now if case not in before],
-        "Removed": [case for case in before if case not in now],
+        "Removed": [case for case in before if case not in now and case not in held],
         "Changed": [case for case in now if before.get(case, now[case]) != now[case]],
     }
-    return " ".join(
-        f"{how}: {listing(ids, MOST_IDS_SHOWN)}." for how, ids in changes.items() if ids
-    )
+    said = [f"{how}: {listing(ids, MOST_IDS_SHOWN)}." for how, ids in changes.items() if ids]
+    if lock.holdout != dataset.holdout_hash:
+        said.append("The held-out cases have changed.")
+    return " ".join(said)

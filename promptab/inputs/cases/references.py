@@ -91,7 +91,8 @@ class FileReferences:
         files = self._project.files
         size = files.size(path)
         # By content, which also tells a link or a copy, in the work tree or in a commit.
-        for private in (self._project.config, self._project.dataset_path):
+        project = self._project
+        for private in filter(None, (project.config, project.dataset_path, project.holdout_path)):
             if size and size == files.size(private):
                 contents = {files.read_bytes(each, MAX_DATASET_BYTES) for each in (path, private)}
                 if len(contents) == 1:

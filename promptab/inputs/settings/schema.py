@@ -15,6 +15,7 @@ from promptab.text import squash, suggestion
 
 _OWN_KEYS = {"messages", "model", "tools", "stream", "n"}
 _HEADER_NAME = re.compile(r"(?!(?i:host|content-length|transfer-encoding)$)[A-Za-z0-9_.-]+")
+_NUMBER = re.compile(r"-?\d*[.,]?\d+%?")
 _MODEL_NAME = re.compile(r"[\w.:-]{1,60}")
 
 
@@ -31,8 +32,23 @@ class ExperimentSettings(Section):
     skip_empty_messages: bool = Field(
         False, description="Leave out cases with no message. Always reported."
     )
+    holdout: float | str | None = Field(
+        None, description="Cases that only `confirm` sees: a share such as 0.3, or a file."
+    )
+    holdout_tries: Count = Field(20, le=1000, description="How often `confirm` may be asked.")
     race_seed: int = Field(0, description="Decides the order of cases under `--race`.")
     state_directory: str = Field(".promptab", description="Where the cache and the runs are kept.")
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _share_or_file(cls, given: object) -> object:
+        # A variable gives a share as text.
+        if isinstance(given, str) and _NUMBER.fullmatch(given.strip()):
+            given = float(given.replace("%", "e-2").replace(",", "."))
+        is_share = isinstance(given, float) and 0 < given < 1
+        if not (is_share or given is None or (isinstance(given, str) and given.strip())):
+            raise ValueError("should be a share between 0 and 1 (write 30% as 0.3), or a file")
+        return given
 
     @property
     def message_column(self) -> str | None:

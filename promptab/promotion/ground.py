@@ -1,0 +1,111 @@
+"""Finding the basis on which a run lets a variant replace the champion, or why there is none."""
+
+from typing import NamedTuple
+
+from promptab.decision.basis import Basis, challenger_basis, is_loss
+from promptab.decision.comparisons import compare_in_hindsight
+from promptab.decision.confirmed import basis_under_holdout
+from promptab.decision.outcomes import Outcomes
+from promptab.decision.summary import (
+    Comparison,
+    SincePromotion,
+    Summary,
+)
+from promptab.inputs.contract.contract import Contract
+from promptab.inputs.project import Project
+from promptab.pipeline.held_cases import standing_yes, tries_of
+from promptab.pipeline.recorded import is_as_promoted
+from promptab.reports.margin import why_not_within
+from promptab.store.champion import Evidence, Promotion
+from promptab.store.runs import Run
+from promptab.store.tries import Try, read_tries, restore_tries
+from promptab.text import counted, listing
+
+_FORCE = "or override this with --force --reason TEXT."
+
+Leaks = dict[str, list[str]]
+
+
+class Ground(NamedTuple):
+    basis: Basis
+    comparison: Comparison | None
+    # The forbidden keywords that the champion says too.
+    known_leaks: Leaks
+    # The answer of the holdout that the basis rests on.
+    yes: Try | None = None
+
+
+def find_ground(
+    project: Project,
+    contract: Contract,
+    run: Run,
+    evidence: Evidence,
+    outcomes: dict[str, Outcomes],
+    champion: Promotion,
+    since: SincePromotion | None,
+) -> Ground:
+    name, known = evidence.prompt.id, champion.forbidden_found
+    if since is None:
+        return Ground("forced", None, known)
+    if not since.compares_with_record and is_as_promoted(champion, evidence):
+        return Ground("renewed", None, known)
+    in_run = None
+    if (rival := since.ran_as) and rival != name:
+        if rival == run.summary.champion:
+            in_run = next(c for c in run.comparisons if c.variant == name)
+        else:
+            in_run = compare_in_hindsight(
+                (name, rival), run.ranking, outcomes, run.summary.gate.margin
+            )
+        if not since.compares_with_record:
+            known = leaks_of(outcomes[rival])
+    if not evidence.holdout_hash:
+        return Ground(*challenger_basis(name, in_run, since, project.settings.gate.margin), known)
+    tries, yes = read_tries(project), None
+    restore_tries(project, tries)
+    if rival:
+        pair = evidence.prompt, run.summary.prompt(rival)
+        asked = tries_of(tries, project, contract, pair, run.summary.setups)
+        yes = standing_yes(project, tries, asked)
+    basis, found = basis_under_holdout(name, in_run, since, yes.question if yes else None)
+    return Ground(basis, found, known, yes if basis in ("better", "no_worse") else None)
+
+
+def why_no_basis(
+    summary: Summary,
+    name: str,
+    found: Comparison | None,
+    since: SincePromotion | None,
+    margin: float | None,
+) -> str:
+    if since is None:
+        return f"That run does not measure the present champion. Run again, {_FORCE}"
+    why = f"{since.explanation} " if since.compares_with_record else ""
+    if since.compares_with_record and since.scoring_changes:
+        return f"{why}Make one change at a time, {_FORCE}"
+    if since.compares_with_record and since.has_other_rules:
+        return f"{why}Renew the champion in the clone that holds its run, {_FORCE}"
+    if found is None:
+        return f"{why}No case is left to compare. Make one change at a time, {_FORCE}"
+    is_recorded = found in since.comparisons
+    if summary.exposure and summary.exposure.holdout and not is_loss(found):
+        flag = " --no-worse" if margin and found.verdict != "better" else ""
+        ask = f"Run `promptab confirm {name}{flag}`"
+        if since.compares_with_record:
+            ask = "List the champion's model and the new one under Models, and confirm"
+        return (
+            f"{why}{name} breaks {counted(found.broken, 'case')} ({listing(found.broken_cases)}), "
+            f"and has no yes from the holdout against this champion. {ask}, fix those cases, "
+            f"{_FORCE}"
+        )
+    rival = "the champion's recorded outcomes" if is_recorded else "the champion"
+    remedy = "Undo that change, fix those cases" if since.model_changes else "Fix those, add cases"
+    return (
+        f"{why}{name} is not shown better than {rival} ({found.verdict}: {found.fixed:,} fixed), "
+        f"and it breaks {counted(found.broken, 'case')}: {listing(found.broken_cases)}. "
+        f"{why_not_within(found, margin)}{remedy}, {_FORCE}"
+    )
+
+
+def leaks_of(outcomes: Outcomes) -> Leaks:
+    return {case: sorted(set(o.forbidden)) for case, o in sorted(outcomes.items()) if o.forbidden}

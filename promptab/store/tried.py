@@ -1,0 +1,129 @@
+"""Which versions have run on which cases: an index of the stored runs, each read only once."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from promptab.decision.summary import Setup
+from promptab.errors import PromptabError, StorageError
+from promptab.inputs.files import WorkTree
+from promptab.inputs.project import Project
+from promptab.records.case import Case, Dataset
+from promptab.records.variant import Variant
+from promptab.store.champion import Promotion, read_champions
+from promptab.store.records import read_record, write_whole
+from promptab.store.runs import Run, run_folders
+from promptab.text import digest
+
+CASES_SAMPLED = 24
+
+
+class CaseSet(BaseModel, defer_build=True):
+    """The runs on one `dataset_hash`."""
+
+    last_run: str
+    versions: set[str] = set()
+    # Some of its cases, by which it is known again after edits.
+    sample: list[int]
+    # The keys of its cases that are now held out, and the holdout that they were sought in.
+    held: list[str] = []
+    holdout_hash: str | None = None
+
+
+class Index(BaseModel, defer_build=True):
+    runs: set[str] = set()
+    sets: dict[str, CaseSet] = {}
+    first_run_with_holdout: str | None = None
+
+
+def version_of(variant: Variant, setup: Setup) -> str:
+    """Return a short hash of a prompt and its model's settings, without the graders'."""
+    settings = sorted(item for item in setup.settings.items() if "." not in item[0])
+    return digest([variant.content, settings, setup.tools_hash])[:10]
+
+
+def versions_in(variants: Iterable[Variant], setups: dict[str, Setup]) -> set[str]:
+    return {version_of(v, setups[v.id]) for v in variants if v.id in setups}
+
+
+def versions_tried(
+    project: Project, dataset: Dataset, index: Index, is_part: bool = False
+) -> set[str]:
+    """Return the versions that the runs and the record know to have met any of these cases.
+
+    A part of a set is too small to be known again, so for it every version counts.
+    """
+    present = cache(lambda: {_trace(case.id, case.message) for case in dataset.cases})
+    found, ours = set[str](), dataset.hash
+    for dataset_hash, known in index.sets.items():
+        if is_part or dataset_hash == ours or not present().isdisjoint(known.sample):
+            found |= known.versions
+    for entry in read_champions(project.files, project.config).history:
+        if isinstance(entry, Promotion) and not dataset.hashes.keys().isdisjoint(entry.outcomes):
+            found |= {version_of(entry.prompt, entry.setup), *entry.versions.split()}
+    return found
+
+
+def read_index(project: Project, held: Dataset | None, saves: bool = False) -> Index:
+    """Bring the index up to date with the stored runs, and with the cases that are held out."""
+    path = project.state_directory / "runs" / project.name / "tried.json"
+    index = Index()
+    with suppress(PromptabError):
+        index = read_record(Index, WorkTree(), path)
+    new = [folder for folder in run_folders(project) if folder.name not in index.runs]
+    for folder in reversed(new):
+        with suppress(StorageError):
+            _add(index, Run(folder))
+        index.runs.add(folder.name)
+    unsought = [s for s in index.sets.values() if held and s.holdout_hash != held.hash]
+    if held and unsought:
+        _seek(held, [(known, path.with_name(known.last_run)) for known in unsought])
+    if saves and (new or unsought):
+        write_whole(path, index.model_dump_json())
+    return index
+
+
+def _add(index: Index, run: Run) -> None:
+    summary = run.summary
+    if summary.mode == "mock":
+        return
+    holdout_hash = summary.exposure and summary.exposure.holdout_hash
+    if holdout_hash:
+        index.first_run_with_holdout = min(index.first_run_with_holdout or run.id, run.id)
+    if summary.dataset_hash not in index.sets:
+        rows = run.rows("cases", "case_id", "message")
+        traces = sorted({_trace(row["case_id"], row["message"]) for row in rows})
+        index.sets[summary.dataset_hash] = CaseSet(
+            last_run=run.id, sample=traces[:CASES_SAMPLED], holdout_hash=holdout_hash
+        )
+    known = index.sets[summary.dataset_hash]
+    known.last_run = max(known.last_run, run.id)
+    known.versions |= versions_in(summary.prompts, summary.setups)
+
+
+def _seek(held: Dataset, sets: list[tuple[CaseSet, Path]]) -> None:
+    from promptab.inputs.cases.holdout import case_key
+
+    keys = {held.hashes[case.id]: case_key(case) for case in held.cases}
+    sought = set(keys.values())
+    for known, folder in sets:
+        with suppress(StorageError):
+            ran = {keys.get(hashed) or case_key(case) for hashed, case in _cases_of(Run(folder))}
+            known.held = sorted({*known.held, *(ran & sought)})
+        known.holdout_hash = held.hash
+
+
+def _cases_of(run: Run) -> Iterator[tuple[str, Case]]:
+    for row in run.rows("cases", "hash", "message", "details"):
+        details = json.loads(row["details"])
+        asked = details.keys() & {"history", "variables", "sources", "tools", "other"}
+        yield row["hash"], Case("", row["message"], **{name: details[name] for name in asked})
+
+
+def _trace(case_id: str, message: str) -> int:
+    return zlib.crc32((message or case_id).encode(errors="replace"))
