@@ -9,8 +9,9 @@ from xml.etree import ElementTree
 import pytest
 
 import promptab
-from promptab.store import last_runs
+from promptab.store import last_runs, runs
 from tests.support import known
+from tests.support.server import completion
 from tests.test_reports import HOSTILE, rendered, report
 
 OLD, NEW = "Triage the ticket.\nmiss=0-2", "Triage the ticket.\nmiss=1-9"
@@ -123,6 +124,19 @@ def test_mock_incomplete_and_damaged_runs_are_passed_over(project):
     assert f"Skipped the run {damaged}" in remarks(summary)
 
 
+def test_the_search_stops_at_the_last_run_and_at_its_limit(project, monkeypatch):
+    home = project.root / ".promptab/runs/appsettings"
+    first = run(project, OLD)["run_id"]
+    for number in range(80):
+        shutil.copytree(home / first, home / f"2020-{number}")
+    read, reader = [], runs._read_summary
+    monkeypatch.setattr(runs, "_read_summary", lambda path: read.append(path) or reader(path))
+    run(project)
+    assert len(read) == 1
+    known.run(project, v2="Never run before.")
+    assert len(read) == 1 + last_runs.MOST_FULL_RUNS_READ
+
+
 def test_damaged_answers_stop_the_comparison_and_not_the_run(project):
     first = run(project, OLD)["run_id"]
     project.write(f".promptab/runs/appsettings/{first}/results.parquet", "x")
@@ -193,7 +207,7 @@ def test_a_new_file_is_compared_with_the_prompt_that_it_was_copied_from(project)
 def test_a_run_of_version_1_is_a_last_run(project, server):
     shutil.copytree(Path(__file__).parent / "stored/v1", project.root, dirs_exist_ok=True)
     project.configure(Llm={"BaseUrl": project.url, "ModelId": "big"})
-    server.script = lambda body: "No JSON."
+    server.script = lambda body: completion("No JSON.", model="big")
     summary = known.run(project, v2="Edited.").json
     (edit,) = summary["edits"]
     assert (edit["variant"], edit["broken"]) == ("v2", 2)
@@ -225,6 +239,14 @@ def test_against_shows_the_diff_and_the_settings_in_every_format(project):
     assert json.loads(shown["json"])["comparisons"][0]["fixed_cases"] == ["T0"]
     failed = ElementTree.fromstring(shown["junit"]).findall(".//testcase[failure]")
     assert [test.get("name") for test in failed] == [f"T{n}" for n in range(2, 9)]
+
+
+def test_against_has_the_margin_and_a_page(project):
+    first = run(project, OLD)["run_id"]
+    project.configure(Gate={"Margin": 0.3})
+    run(project, f"Be brief. {OLD}")
+    assert "no worse" in report(project, "--against", first)
+    assert "v1@earlier" in report(project, "--against", first, "--format", "html")
 
 
 def test_a_diff_stays_text(project):

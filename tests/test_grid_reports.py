@@ -302,21 +302,19 @@ def test_the_diff_shows_messages_tools_and_the_model(project, server, open_repor
     page = open_report()
 
     def choose(one, other):
-        titles = page.locator("#pair option").all_inner_texts()
-        title = next(t for t in titles if set(t.split(" → ")) == {one, other})
-        page.select_option("#pair", label=title)
-        return title.startswith(one)
+        page.select_option("#before", one)
+        page.select_option("#after", other)
 
-    gained, lost = ("added", "removed") if choose("a+big", "b+big") else ("removed", "added")
+    choose("a+big", "b+big")
     assert page.locator("#diff .title").all_inner_texts() == [
         "system, changed",
-        f"user, {gained}",
-        f"assistant, {gained}",
+        "user, added",
+        "assistant, added",
         "tool find, changed",
-        f"tool close, {lost}",
+        "tool close, removed",
     ]
     assert {"brief", "kind"} <= set(page.locator("#diff mark").all_inner_texts())
     choose("a+big", "a+small")
     (setting,) = page.locator("#diff .setting").all_inner_texts()
     assert f"small (small, compatible at {project.url})" in setting
-    expect(page.locator("#diff")).to_contain_text("The two prompts are the same.")
+    expect(page.locator("#diff")).to_have_text(setting)

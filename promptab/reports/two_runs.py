@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from promptab.decision.summary import Summary
-from promptab.reports import edits, markdown, sections, terminal, wording
+from promptab.reports import edits, margin, markdown, sections, terminal, wording
 from promptab.reports.blocks import Block, Facts, Paragraph
 from promptab.reports.formats import Format
 from promptab.store.comparison import compare_runs
@@ -39,6 +39,8 @@ def blocks(later: Run, earlier: Run) -> Iterator[Block]:
     for c in comparisons:
         title = f"On the {counted(c.cases, 'case')} that both runs share: {c.variant}"
         yield from sections.paired(title, [c], None)
+        if c.margin and c.interval:
+            yield Paragraph(margin.sentence(c))
         yield from edits.changed_cases(c, notes)
         yield edits.full_diff(c, later.summary, earlier.summary)
 
