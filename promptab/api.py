@@ -29,18 +29,28 @@ from promptab.store.runs import Run, find_run, stored_runs
 if TYPE_CHECKING:
     import pandas
 
+    from promptab.decision.blame import Blame
+    from promptab.decision.judge_check import Calibration
+    from promptab.pipeline.calibration import Drawn
+    from promptab.promotion.confirm import Confirmation
+
 Where = str | Path | None
 
 
-class Choices(TypedDict, total=False):
+class Inputs(TypedDict, total=False):
+    """What stands in for a project's files and its model."""
+
     prompts: Mapping[str, str | Sequence[Mapping[str, Any]] | Mapping[str, Any]]
     cases: "Iterable[Mapping[str, Any]] | pandas.DataFrame"
     schema: Mapping[str, Any]
     model: ModelFunction | Application
     settings: Mapping[str, Any]
     mock: bool
-    fresh: bool
     offline: bool
+
+
+class Choices(Inputs, total=False):
+    fresh: bool
     race: bool
     limit: int
     case: str | Iterable[str]
@@ -68,6 +78,57 @@ async def evaluate_async(project: Where = None, **choices: Unpack[Choices]) -> R
 
     with await asyncio.to_thread(_prepare, project, choices, asyncio.get_running_loop()) as ready:
         return await asyncio.to_thread(run_direct, ready)
+
+
+def blame(
+    variant: str | None = None,
+    project: Where = None,
+    *,
+    against: str | None = None,
+    calls: int | None = None,
+    save: bool = False,
+    **inputs: Unpack[Inputs],
+) -> "Blame":
+    """Find which change of a prompt's last edit broke or fixed each case, in at most `calls`."""
+    from promptab.tuning import blame as blaming
+
+    _refuse_unknown("blame", inputs, Inputs.__optional_keys__)
+    with _prepare(project, Choices(**inputs)) as runner:
+        return blaming.blame(runner, variant, against=against, calls=calls, save=save)
+
+
+def confirm(
+    variant: str | None = None,
+    project: Where = None,
+    *,
+    no_worse: bool = False,
+    against: str | None = None,
+) -> "Confirmation":
+    """Spend a try of the holdout on whether a challenger beats the champion. A no is returned."""
+    from promptab.promotion import confirm as confirming
+
+    return confirming.confirm(open_project(project), variant, no_worse=no_worse, against=against)
+
+
+def calibrate(sheet: Where = None, project: Where = None) -> "Calibration":
+    """Store the marks of a sheet, if one is given, and check the judge against all marks."""
+    from promptab.pipeline import calibration
+
+    return calibration.calibrate(project, Path(sheet) if sheet else None)
+
+
+def write_sample(
+    size: int,
+    output: str | Path,
+    project: Where = None,
+    *,
+    variant: str | None = None,
+    seed: int | None = None,
+) -> "Drawn":
+    """Write a blind sheet of random answers for people to mark, which `calibrate` reads."""
+    from promptab.pipeline import calibration
+
+    return calibration.write_sample(project, size, Path(output), variant, seed)
 
 
 def load_run(name: str | None = None, project: Where = None) -> Run:
@@ -104,8 +165,7 @@ def _promotion(path: Where) -> Promotion:
 def _prepare(
     where: Where, choices: Choices, loop: asyncio.AbstractEventLoop | None = None
 ) -> Runner:
-    if unknown := choices.keys() - Choices.__optional_keys__:
-        raise TypeError(f"evaluate() got an unexpected keyword argument {min(unknown)!r}")
+    _refuse_unknown("evaluate", choices, Choices.__optional_keys__)
     _check_kinds(choices)
     model, mock = choices.get("model"), choices.get("mock")
     if model and mock:
@@ -142,6 +202,11 @@ def _prepare(
     prompts = _prompts(project, choices["prompts"]) if "prompts" in choices else None
     experiment = load_experiment(project, prompts, rows=rows, schema=schema)
     return Runner(options.trial.narrow(experiment), options)
+
+
+def _refuse_unknown(function: str, given: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := set(given).difference(known):
+        raise TypeError(f"{function}() got an unexpected keyword argument {min(unknown)!r}")
 
 
 def _names(given: object) -> list[str]:

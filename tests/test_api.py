@@ -8,6 +8,8 @@ import pandas
 import pytest
 
 import promptab
+from tests.support import known
+from tests.support.cases import use_cases
 
 PROMPTS = {"echo": "Repeat it.", "shout": "Repeat it, and add a bang."}
 CASES = [{"Id": word, "UserMessage": word, "ExpectedAnswer": word} for word in ("a", "b", "c")]
@@ -31,7 +33,8 @@ def passed(run):
 
 def test_the_exported_names():
     classes = "Application Champion PromptabError Run"
-    functions = "champion evaluate evaluate_async load_champion load_run load_runs"
+    functions = "blame calibrate champion confirm evaluate evaluate_async"
+    functions += " load_champion load_run load_runs write_sample"
     assert promptab.__all__ == f"{classes} {functions}".split()
     for name in promptab.__all__:
         assert name in dir(promptab)
@@ -284,3 +287,38 @@ def test_a_frame_is_read_as_its_parquet_file_would_be(project):
         project.root, prompts={"a": "A."}, cases=cases, schema=schema, model=model
     )
     assert run.ranking[0].passed == 2
+
+
+def test_blame_names_the_line_of_a_prompt_in_memory(project, server):
+    known.Known(server)
+    known.set_up(project, 20)
+    promptab.evaluate(project.root, prompts={"v1": "Be brief.\nBe kind."})
+    edited = {"v1": "Be short.\nBe kind.\nmiss=3-5"}
+    promptab.evaluate(project.root, prompts=edited)
+    found = promptab.blame("v1", project.root, prompts=edited)
+    assert [(c.added, c.broke) for c in found.changes] == [("Be short.", []), ("miss=3-5", ["T3", "T4"])]
+    with pytest.raises(TypeError, match="limit"):
+        promptab.blame("v1", project.root, limit=3)
+
+
+def test_confirm_returns_a_no_and_a_yes(project, server):
+    known.Known(server)
+    known.set_up(project, 20)
+    project.write("held.json", known.numbered(range(100, 140)))
+    project.configure(Experiment={"Holdout": "held.json"})
+    known.crown(project, old="miss=0-5 miss=100-130")
+    known.run(project, lucky="miss=100-130", better="Good.")
+    assert not promptab.confirm("lucky", project.root).confirmed
+    assert promptab.confirm("better", project.root).confirmed
+
+
+def test_a_sample_is_written_and_its_marks_are_read(project):
+    use_cases(project, [{"UserMessage": f"Item {n}", "Criteria": "Is it kind?"} for n in range(4)])
+    project.configure(Contract={"Format": "text"}, Judge={})
+    promptab.evaluate(project.root, mock=True)
+    sheet = project.root / "sheet.csv"
+    assert promptab.write_sample(3, sheet, project.root, seed=0).answers == 3
+    pandas.read_csv(sheet, dtype=str).assign(Mark="yes").to_csv(sheet, index=False)
+    found = promptab.calibrate(sheet, project.root)
+    assert found == promptab.calibrate(project=project.root)
+    assert found.model_dump(mode="json") == project.cli("calibrate", "--json").json

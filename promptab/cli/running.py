@@ -98,7 +98,9 @@ def _report(run: "Run", is_json: bool, indent: int | None) -> int:
 
     summary = run.summary
     if is_json:
-        print(summary.model_dump_json(indent=indent, ensure_ascii=True))
+        from promptab.reports.formats import as_json
+
+        print(as_json(summary, indent))
     else:
         from promptab.reports import terminal
 
