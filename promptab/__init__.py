@@ -4,7 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from promptab.api import blame, calibrate, champion, confirm, evaluate, evaluate_async, load_champion, load_run, load_runs, write_sample
+    from promptab.api import (
+        blame,
+        calibrate,
+        champion,
+        confirm,
+        evaluate,
+        evaluate_async,
+        load_champion,
+        load_run,
+        load_runs,
+        write_sample,
+    )
     from promptab.errors import PromptabError
     from promptab.model.function import Application
     from promptab.promotion.champion import Champion

@@ -93,7 +93,7 @@ def blame(
     from promptab.tuning import blame as blaming
 
     _refuse_unknown("blame", inputs, Inputs.__optional_keys__)
-    with _prepare(project, Choices(**inputs)) as runner:
+    with _prepare(project, cast(Choices, inputs)) as runner:
         return blaming.blame(runner, variant, against=against, calls=calls, save=save)
 
 

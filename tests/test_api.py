@@ -296,7 +296,10 @@ def test_blame_names_the_line_of_a_prompt_in_memory(project, server):
     edited = {"v1": "Be short.\nBe kind.\nmiss=3-5"}
     promptab.evaluate(project.root, prompts=edited)
     found = promptab.blame("v1", project.root, prompts=edited)
-    assert [(c.added, c.broke) for c in found.changes] == [("Be short.", []), ("miss=3-5", ["T3", "T4"])]
+    assert [(c.added, c.broke) for c in found.changes] == [
+        ("Be short.", []),
+        ("miss=3-5", ["T3", "T4"]),
+    ]
     with pytest.raises(TypeError, match="limit"):
         promptab.blame("v1", project.root, limit=3)
 

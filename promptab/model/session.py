@@ -150,7 +150,9 @@ class Session:
 
     async def _identify(self, model_id: str | None) -> ServedModel:
         endpoint = self.backend.endpoint
-        if not self.offline or (self.is_dry and not self.backend.may_change):
+        # The mock and its judge share an address, so the one last seen there may be the other.
+        is_mock = self.backend.kind == "mock"
+        if not self.offline or is_mock or (self.is_dry and not self.backend.may_change):
             model = self.cache.admit(endpoint, await self.backend.identify(model_id))
         elif last_seen := self.cache.last_model(endpoint, model_id):
             model = last_seen
