@@ -106,8 +106,10 @@ class Runner:
         self.options.progress.total = 0
         for together in grouped(calls, _model_of).values():
             requests = [call.request for call in together]
-            self.session(together[0].variant).expect(requests)
-            self.options.progress.total += len({request.key for request in requests})
+            session = self.session(together[0].variant)
+            session.expect(requests)
+            # The progress counts every answer so far, also those that the plan no longer needs.
+            self.options.progress.total += len(session.answers.keys() | {r.key for r in requests})
 
     def run(self, calls: Sequence[Call], invoke: Invoke | None = None) -> Iterator[Result]:
         self.send(calls, invoke)
