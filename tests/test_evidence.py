@@ -96,7 +96,8 @@ def test_many_drafts_do_not_hide_a_loss_and_still_count_against_a_gain(project):
 
 def test_the_champion_and_its_edited_file_are_protected_in_a_race(project):
     crown(project, v1="Triage.")
-    assert reasons(run(project, "--race", v1="miss=0-50", v2="Fine.")).startswith("v1: shown worse")
+    done = run(project, "--race", v1="miss=0-50", v2="Fine.")
+    assert reasons(done).startswith("v1: would be shown worse")
 
 
 # A changed model

@@ -14,6 +14,12 @@ from hypothesis import strategies as st
 import promptab
 from benchmarks import holdout as simulation
 from promptab.inputs.cases.holdout import split_share
+from promptab.inputs.project import open_project
+from promptab.pipeline.commits import change_in, project_at
+from promptab.pipeline.evaluation import Options
+from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.promotion.confirm import ask_holdout
 from promptab.records.case import Case, Dataset
 from tests.support.known import Known, crown, numbered, promote, refusal, run, set_up
 from tests.support.project import Project
@@ -89,6 +95,7 @@ def test_a_no_tells_nothing_and_a_repeat_is_free_in_a_fresh_clone(held, server, 
     }
     run(held, new=LUCKY)
     assert "said no to new" in held.cli("report").out
+    assert "It has said no" in refusal(held, "promote")
 
     copy, server.script = clone(held, tmp_path), None
     again = ask(copy, renamed=LUCKY)
@@ -271,6 +278,27 @@ def test_the_api_and_a_variable_split_alike(project, known, monkeypatch):
     given = promptab.evaluate(project.root, cases=numbered(range(60)), mock=True)
     assert {row["case_id"] for row in given.rows("cases")} == working_ids(project)
     assert 15 < given.summary.cases < 45
+
+
+def test_a_commit_from_before_the_holdout_shows_no_held_case(project, known):
+    set_up(project)
+    project.write("prompts/a.txt", "fine")
+    project.commit()
+    project.configure(Experiment={"Holdout": 0.5})
+    change, deployed = change_in(project.root, "HEAD"), project.read("appsettings.json")
+    earlier = project_at(project.root / "appsettings.json", change, deployed, live=True)
+    assert load_experiment(earlier).dataset.hashes.keys() == working_ids(project)
+
+
+def test_a_variant_without_a_file_is_asked_about_on_the_callers_budget(held):
+    experiment = load_experiment(open_project(held.root))
+    (rival,) = experiment.lineup.variants
+    challenger = rival.model_copy(update={"text": BETTER})
+    with Runner(experiment, Options()) as runner:
+        assert ask_holdout(experiment, runner, challenger, rival).confirmed
+        assert runner.meter.calls == 2 * len(HELD)
+    run(held, new=BETTER)
+    assert promote(held)["basis"] == "better"
 
 
 def test_a_case_that_joins_two_groups_moves_none_and_is_no_evidence(project, known):

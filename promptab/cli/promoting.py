@@ -93,8 +93,8 @@ def confirm(
         )
     if json:
         print(printable_json(done.model_dump_json(indent=2)))
-    else:
-        print_stdout("\n".join([*wording.answer(done), *[commit] * (not done.repeated)]))
+    said = "\n".join([*wording.answer(done), *[commit] * (not done.repeated)])
+    (print_stderr if json else print_stdout)(said)
     return 0 if done.confirmed else 1
 
 

@@ -33,6 +33,7 @@ class Ground(NamedTuple):
     known_leaks: Leaks
     # The answer of the holdout that the basis rests on.
     yes: Try | None = None
+    has_no: bool = False
 
 
 def find_ground(
@@ -61,23 +62,21 @@ def find_ground(
             known = leaks_of(outcomes[rival])
     if not evidence.holdout_hash:
         return Ground(*challenger_basis(name, in_run, since, project.settings.gate.margin), known)
-    tries, yes = read_tries(project), None
+    tries, asked = read_tries(project), []
     restore_tries(project, tries)
     if rival:
         pair = evidence.prompt, run.summary.prompt(rival)
         asked = tries_of(tries, project, contract, pair, run.summary.setups)
-        yes = standing_yes(project, tries, asked)
+    yes = standing_yes(project, tries, asked)
     basis, found = basis_under_holdout(name, in_run, since, yes.question if yes else None)
-    return Ground(basis, found, known, yes if basis in ("better", "no_worse") else None)
+    has_no = any(one.confirmed is False for one in asked)
+    return Ground(basis, found, known, yes if basis in ("better", "no_worse") else None, has_no)
 
 
 def why_no_basis(
-    summary: Summary,
-    name: str,
-    found: Comparison | None,
-    since: SincePromotion | None,
-    margin: float | None,
+    summary: Summary, name: str, ground: Ground, since: SincePromotion | None, margin: float | None
 ) -> str:
+    found = ground.comparison
     if since is None:
         return f"That run does not measure the present champion. Run again, {_FORCE}"
     why = f"{since.explanation} " if since.compares_with_record else ""
@@ -91,6 +90,8 @@ def why_no_basis(
     if summary.exposure and summary.exposure.holdout and not is_loss(found):
         flag = " --no-worse" if margin and found.verdict != "better" else ""
         ask = f"Run `promptab confirm {name}{flag}`"
+        if ground.has_no:
+            ask = "It has said no, so improve the prompt"
         if since.compares_with_record:
             ask = "List the champion's model and the new one under Models, and confirm"
         return (

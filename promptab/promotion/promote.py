@@ -144,7 +144,7 @@ def _justified(
         dropped = judged.dropped
         if ground.basis == "forced" and not overrides.force:
             margin = project.settings.gate.margin
-            objections.append(why_no_basis(run.summary, name, ground.comparison, since, margin))
+            objections.append(why_no_basis(run.summary, name, ground, since, margin))
     held = ground.yes.figures if ground.yes else None
     if held and held.broken_critical_cases:
         objections.append(

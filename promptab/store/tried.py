@@ -90,7 +90,7 @@ def read_index(project: Project, held: Dataset | None, saves: bool = False) -> I
 
 def _add(index: Index, run: Run) -> None:
     summary = run.summary
-    if summary.mode == "mock":
+    if summary.mode == "mock" or not (summary.calls.sent or summary.calls.cached):
         return
     holdout_hash = summary.exposure and summary.exposure.holdout_hash
     if holdout_hash:
