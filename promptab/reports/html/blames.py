@@ -1,15 +1,18 @@
 """What `promptab blame` found, as notes within a pair's diff."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from promptab.decision.blame import Blame, BlamedChange
-from promptab.reports.blocks import Piece, Tone
+from promptab.decision.summary import Summary
+from promptab.records.variant import Variant
+from promptab.reports.blame import Finding, effects, in_short, leftovers
+from promptab.reports.blocks import Piece
 from promptab.reports.html.sides import Row, Sides
 from promptab.store.blames import stored_blames
-from promptab.text import counted, displayable, excerpt, listing
+from promptab.text import counted, displayable, squash
 
 Line = tuple[str, list[Piece]]
-_PARTNERS = {"both": "only together with", "either": "alone, and so does"}
 
 
 def with_blames(sides: Sides, pairs: list[Row]) -> list[Row]:
@@ -22,7 +25,25 @@ def with_blames(sides: Sides, pairs: list[Row]) -> list[Row]:
         if is_own and (blame := next((b for b in blames if b.is_of(before, after)), None)):
             pair["diff"] = list(_lines(pair["diff"]))
             pair["notes"] = list(_notes(blame, pair["diff"], sides.case_places))
+        elif is_own and pair["broken"]:
+            pair["hint"] = _command(before, after, sides.run.summary)
     return pairs
+
+
+def _command(before: Variant, after: Variant, summary: Summary) -> str | None:
+    """The command that would explain a pair, if there is one."""
+    if after.role != "variant" or after.id not in summary.setups or before.model != after.model:
+        return None
+    if before.id == f"{after.id}@previous":
+        against = []
+    elif before.id == summary.champion:
+        against = ["--against", "champion"]
+    elif before.role == "variant" and before.id in summary.setups:
+        against = ["--against", before.id]
+    else:
+        return None
+    mock = ["--mock"] * (summary.mode == "mock")
+    return displayable(shlex.join(["promptab", "blame", after.id, *against, *mock]))
 
 
 def _lines(diff: Sequence[Line]) -> Iterator[Line]:
@@ -43,69 +64,34 @@ def _text(*pieces: Piece) -> str:
 
 
 def _line_of(change: BlamedChange, diff: Sequence[Line], start: int) -> int | None:
-    """The first line from `start` on that is the change, or else holds it."""
-    kind, text = ("added", change.added) if change.added.strip() else ("removed", change.removed)
+    """The line that is the change or holds it, if possible from `start` on."""
+    kind, text = ("added", change.added) if change.added else ("removed", change.removed)
     sought = displayable(text).strip().split("\n")[-1].strip()
+    lines = [(its_kind, _text(*pieces).strip()) for its_kind, pieces in diff]
     found = [
-        (_text(*pieces).strip() != sought, place < start, place)
-        for place, (its_kind, pieces) in enumerate(diff)
-        if (its_kind == kind and sought in _text(*pieces))
-        or (
-            its_kind == "setting"
-            and _text(*pieces).lower().startswith(change.place.replace("_", ""))
-        )
+        (line != sought, place < start, place)
+        for place, (its_kind, line) in enumerate(lines)
+        if (its_kind == kind and sought and sought in line)
+        or (its_kind == "setting" and squash(line.partition(":")[0]) == squash(change.place))
     ]
     return min(found)[-1] if found else None
 
 
 def _notes(blame: Blame, diff: Sequence[Line], places: dict[str, int]) -> Iterator[Row]:
-    def note(key: str, text: str, cases: Sequence[str] = (), tone: Tone = "plain") -> Row:
-        known = [places[case] for case in cases if case in places]
-        return {"key": key, "text": displayable(text), "cases": known, "tone": tone}
+    def note(key: str, finding: Finding, **more: object) -> Row:
+        cases = [places[case] for case in finding.cases if case in places]
+        return dict(more, key=key, text=displayable(finding.text), cases=cases, tone=finding.tone)
 
-    line = 0
+    start = 0
     for change in blame.changes:
-        found = _line_of(change, diff, line)
-        line = found or line
-        effects: list[tuple[str, list[str], Tone]] = [
-            ("broke", change.broke, "bad"),
-            ("fixed", change.fixed, "good"),
-        ]
-        for verb, cases, tone in effects:
-            if cases:
-                text = _effect(change, verb, cases, blame)
-                yield note(f"{change.number}-{verb}", text, cases, tone) | {"after": found}
+        line = _line_of(change, diff, start)
+        start = line or start
+        # One line may hold several changes, so each note names its own.
+        title = displayable(f"Change {change.number}, {change.place}: {in_short(change)}")
+        for count, finding in enumerate(effects(change), 1):
+            yield note(f"{change.number}.{count}", finding, title=title, after=line)
     if rest := [change for change in blame.changes if not (change.broke or change.fixed)]:
-        yield note(
-            "rest",
-            f"No case was traced to {len(rest):,} of {counted(len(blame.changes), 'change')}.",
-        )
-    if cases := blame.noise:
-        text = f"Noise: {counted(len(cases), 'case')} both passed and failed under one prompt."
-        yield note("noise", text, cases, "caution")
-    if cases := blame.unexplained:
-        text = (
-            f"Unexplained: {counted(len(cases), 'case')} flipped, with no change shown to be why."
-        )
-        yield note("unexplained", text, cases, "caution")
-    if (repair := blame.repair) and repair.file:
-        without = listing([f"change {number}" for number in repair.without])
-        passes = f"{repair.passed:,} of the {counted(len(repair.cases), 'case')} that it was asked"
-        yield note("repair", f"{repair.file} is the edit without {without}. It passes {passes}.")
-    yield from (note("remark", remark) for remark in blame.remarks)
-
-
-def _effect(change: BlamedChange, verb: str, cases: list[str], blame: Blame) -> str:
-    """Names the change too, since one line may hold several."""
-    how = "adding" if not change.removed else "changing to" if change.added else "removing"
-    quoted = excerpt(change.added or change.removed, 70)
-    name = f'Change {change.number} ({change.place}), {how} "{quoted}"'
-    sentences = [f"{name}, {verb} {counted(len(cases), 'case')}."]
-    places = {each.number: each.place for each in blame.changes}
-    for partner in change.partners:
-        if shared := set(partner.cases).intersection(cases):
-            other = f"change {partner.change} ({places[partner.change]})"
-            sentences.append(
-                f"It flips {len(shared):,} of them {_PARTNERS[partner.needs]} {other}."
-            )
-    return " ".join(sentences)
+        among = f"{len(rest):,} of {counted(len(blame.changes), 'change')}"
+        yield note("rest", Finding(f"Not shown to flip any case: {among}."))
+    for count, finding in enumerate(leftovers(blame), 1):
+        yield note(f"rest.{count}", finding)

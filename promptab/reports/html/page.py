@@ -14,12 +14,12 @@ from promptab.reports.html import charts, scatter
 from promptab.reports.html.blames import with_blames
 from promptab.reports.html.confusion import confusions
 from promptab.reports.html.data import page_data
+from promptab.reports.html.headlines import headlines_of
 from promptab.reports.html.outcomes import tallies_of
 from promptab.reports.html.pairs import pairs_of, tested_pairs
 from promptab.reports.html.sides import Sides
 from promptab.reports.html.trend import trend_of
 from promptab.reports.next_step import next_step
-from promptab.store.comparison import compare_runs
 from promptab.store.runs import Run
 from promptab.text import counted, listing, percent, printable
 
@@ -49,11 +49,11 @@ class Extension(NamedTuple):
 def as_html(run: Run, against: Run | None = None, extension: Extension | None = None) -> str:
     """The page opens on the run's edit, or with `against`, on that run against this one."""
     summary, added = run.summary, extension or Extension()
-    changes = compare_runs(run, against) if against else summary.edits
+    headlines = headlines_of(run, against)
     earlier = [each.summary for each in itertools.islice(run.earlier_runs(), MOST_RUNS_READ)]
     sides = Sides(run, against)
     tallies, fields = tallies_of(sides), confusions(sides)
-    tested = tested_pairs(summary, changes, earlier)
+    tested = tested_pairs(summary, [each.comparison for each in headlines], earlier)
     pairs = with_blames(sides, pairs_of(sides, tallies, tested))
     style = stylesheet() + added.style
     script = "\n".join([*[static(f"{name}.js") for name in SCRIPTS], added.script])
@@ -63,7 +63,7 @@ def as_html(run: Run, against: Run | None = None, extension: Extension | None = 
         .render(
             summary=summary,
             against=against,
-            changes=[(c, wording.comparison_sentence(c)) for c in changes],
+            headlines=headlines,
             sides=sides.all,
             tested=tested,
             fields=fields,

@@ -28,7 +28,7 @@ def tested_pairs(
     ]
     found.sort(key=lambda c: not (c.fixed or c.broken))
     by_pair: dict[frozenset[str], Comparison] = {}
-    for comparison in [*sorted(changes, key=lambda c: -c.broken), *found]:
+    for comparison in [*changes, *summary.edits, *found]:
         by_pair.setdefault(frozenset([comparison.variant, comparison.baseline]), comparison)
     return list(by_pair.values())
 

@@ -51,7 +51,7 @@ function drawMistakes(mistakes, labels) {
       "button",
       { className: "entry", title, onclick },
       make("strong", {}, `${number(count)}×`),
-      make("span", {}, labels[row]),
+      make("span", {}, `expected ${labels[row]}`),
       make("small", {}, `answered ${labels[column]}`),
     );
   const cut = mistakes.length > MISTAKES_LISTED && ` (${MISTAKES_LISTED} of ${number(mistakes.length)})`;
@@ -95,7 +95,7 @@ function moveInMatrix(event) {
   event.target.tabIndex = -1;
   next.tabIndex = 0;
   next.focus({ preventScroll: true });
-  next.scrollIntoView({ block: "nearest", inline: "nearest" });
+  for (const seen of [byId("matrix"), next]) seen.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 if (fields.length) {

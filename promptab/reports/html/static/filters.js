@@ -35,7 +35,7 @@ function filterCases() {
   });
   const isFiltered = isBySide || outcome || tag || isCritical || words.length || note;
   byId("clear").hidden = !isFiltered;
-  drawCount(cell?.title ?? note?.text, words.length > 0, scope);
+  drawCount(cell?.title ?? (note && [note.title, `${note.text}.`].filter(Boolean).join(". ")), words.length > 0, scope);
 }
 
 function drawCount(picked, isSearch, scope) {

@@ -32,6 +32,11 @@ function withMarks(pieces) {
   );
 }
 
+// Backticks set off a command.
+function withCode(text) {
+  return text.split("`").map((piece, place) => (place % 2 ? make("code", {}, piece) : piece));
+}
+
 function criticalBadge(item) {
   return item.critical && make("span", { className: "badge caution" }, "critical");
 }

@@ -62,13 +62,14 @@ function drawDiff({ diff, notes = [], hint }) {
   );
 }
 
-function blameNote({ key, text, cases: places, tone }) {
+function blameNote({ key, title, text, cases: places, tone }) {
   const link = (words, onclick) => make("button", { className: "link", onclick }, words);
   const open = (id) => link(id, () => go({ ...NO_FILTERS, blamed: key, case: id }));
   return make(
     "div",
     { className: `note ${tone}` },
-    make("span", {}, text),
+    title && make("small", {}, title),
+    make("span", {}, withCode(text), places.length > 0 && ":"),
     places.slice(0, BLAMED_LISTED).map((place) => open(cases[place].id)),
     places.length > BLAMED_LISTED &&
       link(`See all ${number(places.length)}`, () => showCases({ blamed: key })),
