@@ -16,7 +16,7 @@ from prefect.artifacts import (
 
 from promptab.inputs.project import DEFAULT_CONFIG
 from promptab.model.meter import Progress
-from promptab.reports import formats, sections, views
+from promptab.reports import edits, formats, sections, views
 from promptab.reports.blocks import Block, Facts
 from promptab.reports.markdown import as_markdown, inert
 from promptab.store.records import write_whole
@@ -40,7 +40,8 @@ def publish(run: Run) -> None:
     if run.winner:
         show("failing-cases", views.failing_cases(run), f"Each with its reason{mock}")
         ranking = [*sections.leaderboard(summary), *sections.comparisons(summary)]
-        show("leaderboard", ranking, f"{run.winner} leads{mock}")
+        changes = edits.details(summary, edits.notes_of(run))
+        show("leaderboard", [*changes, *ranking], f"{run.winner} leads{mock}")
     show("gate", sections.conclusion(summary), f"{summary.status.capitalize()}{mock}")
 
 
