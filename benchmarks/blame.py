@@ -58,14 +58,14 @@ def measure(folder: Path, model: edited.Model) -> dict[str, float]:
 def main(seeds: str = "100", *kinds: str) -> None:
     print("| Flaky cases | Innocent change | Wrong case | Recall | Calls, mean | Calls, most |")
     print("|---|---:|---:|---:|---:|---:|")
-    for flakiness in kinds or [None, *edited.FLAKINESS]:
-        rows = []
+    for kind in kinds or ["none", *edited.FLAKINESS]:
+        flakiness, rows = None if kind == "none" else kind, []
         for seed in range(int(seeds)):
             with tempfile.TemporaryDirectory() as folder:
                 rows.append(measure(Path(folder), edited.Model(seed, CASES, BROKEN, flakiness)))
         mean = {key: fmean(row[key] for row in rows) for key in rows[0]}
         print(
-            f"| {flakiness or 'none'} | {mean['innocent']:.0%} | {mean['extra']:.0%} | "
+            f"| {kind} | {mean['innocent']:.0%} | {mean['extra']:.0%} | "
             f"{mean['recall']:.1%} | {mean['calls']:.0f} | {max(row['calls'] for row in rows)} |",
             flush=True,
         )

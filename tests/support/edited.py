@@ -40,7 +40,7 @@ class Model:
         self.broken = {f"T-{n}" for n in range(broken)}
         flaky = self.dice.sample(range(broken, cases), cases // 10) if flakiness else []
         self.flaky = {f"T-{n}" for n in flaky}
-        self.chance, self.is_fresh = FLAKINESS.get(flakiness, (1, True))
+        self.chance, self.is_fresh = FLAKINESS[flakiness] if flakiness else (1, True)
 
     def __call__(self, messages):
         self.calls += 1
