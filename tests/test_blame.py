@@ -1,6 +1,7 @@
 """`promptab blame`, on a server whose answers follow known rules."""
 
 import json
+import re
 
 import pytest
 
@@ -155,12 +156,17 @@ def test_an_edit_that_was_not_run_is_asked_first_and_the_next_run_is_free(projec
     assert project.run().json["calls"]["sent"] == 0
 
 
-def test_a_case_that_is_gone_from_the_experiment_is_neither_asked_nor_named(
-    project, server, broken
-):
-    project.configure(Experiment={"ExcludeCases": ["T-1"]})
-    assert '"T-1"' not in json.dumps(blame(project))
-    assert "1" not in {body["messages"][-1]["content"] for body in server.take()}
+def test_cases_that_were_held_out_since_the_run_are_neither_asked_nor_named(project, server):
+    fails(server, lambda n, text: any(has(text, 3)))
+    run(project, OLD, NEW)
+    project.configure(Experiment={"Holdout": 0.5})
+    server.take()
+    found = promptab.blame(project=project.root)
+    asked = {f"T-{body['messages'][-1]['content']}" for body in server.take()}
+    project.run()
+    open_cases = set(promptab.load_run(project=project.root).case_hashes())
+    assert 0 < len(open_cases) < 12
+    assert asked == set(re.findall(r"T-\d+", found.model_dump_json())) == open_cases
 
 
 def test_the_edit_is_not_blamed_for_a_change_of_settings(project, server):
