@@ -425,19 +425,22 @@ def test_an_edit_in_a_new_file_opens_on_older_and_newer(project, tickets, open_r
 
 
 def test_two_runs_are_compared_on_the_cases_that_they_share(project, tickets, open_report):
-    first = known.run(project, v1="miss=0-1").json["run_id"]
+    first = known.run(project, v0="Good.", v1="miss=0-3").json["run_id"]
     cases = known.numbered(range(12))
     cases[3]["UserMessage"] += " again"
     project.write("cases.json", cases)
     known.run(project, v1="miss=5-6")
-    known.run(project, v1="miss=2-4")
+    known.run(project, v1="miss=3-5")
     page = open_report("--against", first)
     assert pair(page) == ("v1@earlier", "v1")
-    assert changed(page) == [ids(2), ids(0)]
+    assert changed(page) == [ids(4), ids(0, 1, 2)]
     expect(page.locator("header")).to_contain_text("11 cases that both share")
-    expect(page.locator("#diff del")).to_have_text("miss=0-1")
+    expect(page.locator("#diff del")).to_have_text("miss=0-3")
     page.click("#broken .entry")
     expect(page.locator("#answers dd.good, #answers dd.bad")).to_have_text(["bug ✓", "other ✗"])
+    page.click("#close")
+    page.locator("header .link").last.click()
+    assert pair(page) == ("v0@earlier", "v0")
     page = open_report("--against", first, view="#case=T3")
     expect(page.locator("#answers h3").first).to_have_text("v1@earlier not run on this case")
 
@@ -782,3 +785,13 @@ def test_blame_stands_under_the_line_that_did_it(project, server, open_report):
     note_under(7).get_by_text("T-9").click()
     page.reload()
     expect(page.locator("#answers h3")).to_have_text(["rules@previous failed", "rules passed"])
+
+
+def test_a_pair_that_the_page_does_not_hold_claims_no_count(
+    project, tickets, open_report, monkeypatch
+):
+    monkeypatch.setattr("promptab.reports.html.pairs.MOST_OTHER_PAIRS", 0)
+    known.run(project, v1="Good.", v2="miss=0-1", v3="miss=1-3")
+    page = open_report(view="#before=v2&after=v3&outcome=broken")
+    expect(page.locator("#count")).to_contain_text("holds no diff or counts for this pair")
+    expect(page.locator("#broken")).to_be_hidden()

@@ -18,13 +18,17 @@ class Headline(NamedTuple):
 
 
 def headlines_of(run: Run, against: Run | None) -> list[Headline]:
-    """The worst first."""
+    """The worst first, and last those that flipped no case."""
     summary = run.summary
     if against:
-        found = sorted(compare_runs(run, against), key=lambda c: (c.difference, -c.broken))
-        return [Headline(c, wording.comparison_sentence(c), edits.tone(c)) for c in found]
-    remarks = {previous.prompt.id: previous.remarks for previous in summary.previous.values()}
-    return [
-        Headline(c, edits.sentence(c, summary), edits.tone(c), remarks.get(c.baseline, ()))
-        for c in edits.changes(summary)
-    ]
+        found = [
+            Headline(c, wording.comparison_sentence(c), edits.tone(c))
+            for c in compare_runs(run, against)
+        ]
+    else:
+        remarks = {previous.prompt.id: previous.remarks for previous in summary.previous.values()}
+        found = [
+            Headline(c, edits.sentence(c, summary), edits.tone(c), remarks.get(c.baseline, ()))
+            for c in edits.changes(summary)
+        ]
+    return sorted(found, key=lambda each: (each.tone == "plain", each.comparison.difference))

@@ -56,9 +56,9 @@ def _mark(tally: Tally, side: Side) -> Mark:
     summary, repeats = side.run.summary, sum(tally)
     if not repeats:
         if not side.is_own:
-            return Mark("·", "not run on this case", "plain", ())
+            return Mark("n/a", "not run on this case", "plain", ())
         why = ": the race stopped first" if summary.variants or summary.partial else ""
-        return Mark("·", f"not asked{why}", "plain", ("unasked",))
+        return Mark("n/a", f"not asked{why}", "plain", ("unasked",))
     if summary.status == "unscored":
         return Mark("○", "answered", "plain", ())
     filters = ("failing",) * bool(failed) + ("flaky",) * bool(passed and failed)

@@ -9,11 +9,15 @@ function drawCase() {
   const matched = matching[place]?.isByAnswer ? matching[place].sides : [];
   byId("every").checked = Boolean(view.every);
   fill(byId("case-title"), item.id, item.critical && " ", criticalBadge(item));
-  byId("position").textContent = place < 0 ? "" : `${number(place + 1)} of ${number(matching.length)}`;
+  byId("position").textContent =
+    place < 0 ? "" : `${number(place + 1)} of ${number(matching.length)}`;
   byId("previous").ariaDisabled = place <= 0;
   byId("next").ariaDisabled = place < 0 || place === matching.length - 1;
   drawQuestion(item);
-  fill(byId("answers"), sidesShown(matched).map((side) => answerCard(item, side, matched)));
+  fill(
+    byId("answers"),
+    sidesShown(matched).map((side) => answerCard(item, side, matched)),
+  );
   for (const text of byId("case").querySelectorAll(".searched")) highlight(text, searchWords());
   if (!byId("case").open) byId("case").showModal();
 }
@@ -43,7 +47,11 @@ function answerCard(item, side, matched) {
   const { words, tone } = markOf(item, side);
   const repeats = item.answers[side];
   const [before, after] = sides.length > 1 ? chosenSides() : [];
-  const roles = [side === before && "Before", side === after && "After", matched.includes(side) && "matches the filters"];
+  const roles = [
+    side === before && "Before",
+    side === after && "After",
+    matched.includes(side) && "matches the filters",
+  ];
   return make(
     "article",
     { className: matched.includes(side) ? "matched" : "" },
@@ -67,7 +75,12 @@ function answerParts(answer) {
     parts && make("dl", {}, parts.map(fieldEntry)),
     cut && make("p", { className: "quiet" }, cut),
     missed && make("p", {}, "Missed:", missing),
-    notes && make("ul", { className: "notes" }, notes.split("\n").map((n) => make("li", {}, n))),
+    notes &&
+      make(
+        "ul",
+        { className: "notes" },
+        notes.split("\n").map((n) => make("li", {}, n)),
+      ),
     answer.said?.map((reason) => make("p", { className: "quiet" }, reason)),
     parts && raw && !unparsed && make("details", {}, make("summary", {}, "Raw answer"), rawText),
     make("p", { className: "quiet" }, measures.filter(Boolean).join(" · ")),
@@ -78,7 +91,13 @@ function fieldEntry([name, pieces, isCorrect, credit]) {
   const [tone, sign] = { true: ["good", " ✓"], false: ["bad", " ✗"], null: ["", ""] }[isCorrect];
   return [
     make("dt", {}, name),
-    make("dd", { className: `searched ${tone}` }, withMarks(pieces), sign, credit && ` (${credit})`),
+    make(
+      "dd",
+      { className: `searched ${tone}` },
+      withMarks(pieces),
+      sign,
+      credit && ` (${credit})`,
+    ),
   ];
 }
 

@@ -39,16 +39,28 @@ function caseRow({ item, sides: found }) {
 }
 
 function drawHeadings() {
-  const isNumbered = sides.length > MOST_SIDES_NAMED || sides.some((s) => s.name.length > LONGEST_NAME);
+  const isNumbered =
+    sides.length > MOST_SIDES_NAMED || sides.some((s) => s.name.length > LONGEST_NAME);
   byId("cases").classList.toggle("numbered", isNumbered);
-  fill(byId("side-key"), sides.map(({ name }) => make("li", {}, name)));
+  fill(
+    byId("side-key"),
+    sides.map(({ name }) => make("li", {}, name)),
+  );
   const heading = ({ name }) =>
-    make("th", { scope: "col", className: "outcome", title: name, ariaLabel: name }, make("span", {}, name));
+    make(
+      "th",
+      { scope: "col", className: "outcome", title: name, ariaLabel: name },
+      make("span", {}, name),
+    );
   byId("case-table").tHead.rows[0].append(...sides.map(heading));
-  const meanings = Map.groupBy(marks, (mark) => (mark.sign.includes("/") ? "1/2" : mark.sign));
+  const meanings = Map.groupBy(marks, (mark) => mark.sign.replace(/\d+\/\d+/, "1/2"));
   const SHARED = { "1/2": "repeats passed", "?": "not every repeat is answered and scored" };
-  const meaning = ([sign, alike]) => `${sign} ${SHARED[sign] ?? distinct(alike.map((m) => m.words)).join(", or ")}`;
-  fill(byId("mark-key"), [...meanings].map((entry) => make("span", {}, meaning(entry))));
+  const meaning = ([sign, alike]) =>
+    `${sign} ${SHARED[sign] ?? distinct(alike.map((m) => m.words)).join(", or ")}`;
+  fill(
+    byId("mark-key"),
+    [...meanings].map((entry) => make("span", {}, meaning(entry))),
+  );
 }
 
 drawHeadings();

@@ -1,7 +1,7 @@
 // The confusion matrix of one field and side, and its commonest mistakes as a list.
 
 const MISTAKES_LISTED = 12;
-// Beyond the first, the matrix is as wide as the page; beyond the second, the list alone is legible.
+// Beyond the first, the cells shrink; beyond the second, the list alone is legible.
 const MOST_LABELS_SPACIOUS = 16;
 const MOST_LABELS_DRAWN = 200;
 
@@ -26,14 +26,19 @@ function drawConfusion() {
   const variant = choose("confusion-variant", view.variant, sides[chosenSides()[1] ?? 0].name);
   const filled = cells[sideNamed(variant)].map(([row, column, count, places]) => {
     const cell = { field: name, variant, expected: labels[row], answered: labels[column] };
-    const size = counted(count, "answer") + (count > places.length ? ` in ${counted(places.length, "case")}` : "");
+    const size =
+      counted(count, "answer") +
+      (count > places.length ? ` in ${counted(places.length, "case")}` : "");
     const title = `${size}: expected ${labels[row]}, answered ${labels[column]}`;
     return { row, column, count, title, onclick: () => showCases(cell) };
   });
   for (const note of byId("confusion").querySelectorAll("[data-side]")) {
     note.hidden = note.dataset.side !== variant;
   }
-  drawMistakes(filled.filter(({ row, column }) => row !== column), labels);
+  drawMistakes(
+    filled.filter(({ row, column }) => row !== column),
+    labels,
+  );
   byId("matrix").classList.toggle("dense", labels.length > MOST_LABELS_SPACIOUS);
   fill(
     byId("matrix"),
@@ -54,7 +59,8 @@ function drawMistakes(mistakes, labels) {
       make("span", {}, `expected ${labels[row]}`),
       make("small", {}, `answered ${labels[column]}`),
     );
-  const cut = mistakes.length > MISTAKES_LISTED && ` (${MISTAKES_LISTED} of ${number(mistakes.length)})`;
+  const cut =
+    mistakes.length > MISTAKES_LISTED && ` (${MISTAKES_LISTED} of ${number(mistakes.length)})`;
   fill(
     byId("mistakes"),
     make("h3", {}, "Commonest mistakes", cut),
@@ -66,7 +72,12 @@ function drawMistakes(mistakes, labels) {
 function matrix(filled, labels, expected) {
   const heading = (scope, label) => make("th", { scope, title: label }, make("span", {}, label));
   const rows = labels.slice(0, expected).map((label) =>
-    make("tr", {}, heading("row", label), labels.map(() => make("td", {}))),
+    make(
+      "tr",
+      {},
+      heading("row", label),
+      labels.map(() => make("td", {})),
+    ),
   );
   const totals = rows.map(() => 0);
   for (const { row, count } of filled) totals[row] += count;
@@ -77,7 +88,12 @@ function matrix(filled, labels, expected) {
     cell.append(make("button", { title, ariaLabel: title, onclick, tabIndex: -1 }, number(count)));
   }
   const corner = make("td", {}, make("span", {}, "expected ↓ answered →"));
-  const head = make("tr", {}, corner, labels.map((label) => heading("col", label)));
+  const head = make(
+    "tr",
+    {},
+    corner,
+    labels.map((label) => heading("col", label)),
+  );
   return make("table", {}, make("thead", {}, head), make("tbody", {}, rows));
 }
 
@@ -95,11 +111,13 @@ function moveInMatrix(event) {
   event.target.tabIndex = -1;
   next.tabIndex = 0;
   next.focus({ preventScroll: true });
-  for (const seen of [byId("matrix"), next]) seen.scrollIntoView({ block: "nearest", inline: "nearest" });
+  for (const seen of [byId("matrix"), next])
+    seen.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
 if (fields.length) {
-  byId("confusion-field").onchange = ({ target }) => go({ field: target.value, expected: "", answered: "" });
+  byId("confusion-field").onchange = ({ target }) =>
+    go({ field: target.value, expected: "", answered: "" });
   byId("confusion-variant").onchange = ({ target }) => go({ variant: target.value });
   byId("matrix").onkeydown = moveInMatrix;
   byId("matrix").onmouseover = ({ target }) => showCell(target);

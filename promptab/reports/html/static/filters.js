@@ -12,7 +12,9 @@ function filterCases() {
   const scope = chosen < 0 ? [...sides.keys()].filter((side) => sides[side].isOwn) : [chosen];
   const [cell, note] = [pickedCell(), pickedNote()];
   const isOfPair = ["broken", "fixed"].includes(outcome);
-  const lists = [isOfPair && changedCases(outcome), note?.cases].filter(Boolean).map((l) => new Set(l));
+  const lists = [isOfPair && changedCases(outcome), note?.cases]
+    .filter(Boolean)
+    .map((l) => new Set(l));
   const isMarked = (item, side, name) => markOf(item, side).filters.includes(name);
 
   const fitsCase = (item) =>
@@ -27,7 +29,8 @@ function filterCases() {
     (!cell || cell.cases[side].has(item.place)) &&
     wordsLeft.every((word) => holds(answerSources(item, side), word));
 
-  const isBySide = reason || cell || chosen >= 0 || !["", "passing", "broken", "fixed"].includes(outcome);
+  const isBySide =
+    reason || cell || chosen >= 0 || !["", "passing", "broken", "fixed"].includes(outcome);
   matching = cases.filter(fitsCase).flatMap((item) => {
     const wordsLeft = words.filter((word) => !holds(caseSources(item), word));
     const found = scope.filter((side) => fitsSide(item, side, wordsLeft));
@@ -35,12 +38,19 @@ function filterCases() {
   });
   const isFiltered = isBySide || outcome || tag || isCritical || words.length || note;
   byId("clear").hidden = !isFiltered;
-  drawCount(cell?.title ?? (note && [note.title, `${note.text}.`].filter(Boolean).join(". ")), words.length > 0, scope);
+  drawCount(
+    cell?.title ?? (note && [note.title, `${note.text}.`].filter(Boolean).join(". ")),
+    words.length > 0,
+    scope,
+  );
 }
 
 function drawCount(picked, isSearch, scope) {
   const count = `${number(matching.length)} of ${counted(cases.length, "case")}`;
-  byId("count").textContent = picked ? `${count}: ${picked}` : `${count}.`;
+  const lacksPair = ["broken", "fixed"].includes(byId("outcome").value) && !chosenPair();
+  byId("count").textContent = lacksPair
+    ? NOT_HELD.sentence
+    : count + (picked ? `: ${picked}` : ".");
   const isCut = (item) => item.cut || scope.some((side) => item.answers[side].some((a) => a.cut));
   const cut = cases.filter(isCut).length;
   byId("cut").hidden = !cut;
@@ -72,5 +82,6 @@ for (const name of ["outcome", "variant", "reason", "tag"]) {
 }
 byId("critical").onchange = ({ target }) => go({ critical: target.checked && "yes" });
 // One search is one step back, however many keys it took.
-byId("search").oninput = ({ target }) => go({ search: target.value }, { replace: Boolean(view.search) });
+byId("search").oninput = ({ target }) =>
+  go({ search: target.value }, { replace: Boolean(view.search) });
 byId("clear").onclick = () => showCases({});

@@ -5,7 +5,8 @@ const BLAMED_LISTED = 8;
 const PASSAGE_TAGS = { added: "ins", removed: "del" };
 const NOT_HELD = {
   sentence:
-    "With so many variants, this page holds no diff or counts for this pair. A case still shows both answers.",
+    "With so many variants, this page holds no diff or counts for this pair. " +
+    "A case still shows both answers.",
   diff: [],
 };
 
@@ -34,7 +35,10 @@ function drawPair() {
   byId("before").value = sides[before].name;
   byId("after").value = sides[after].name;
   Object.assign(byId("pair-sentence"), { textContent: pair.sentence, className: pair.tone ?? "" });
-  fill(byId("pair-details"), pair.details?.map((detail) => make("li", {}, detail)));
+  fill(
+    byId("pair-details"),
+    pair.details?.map((detail) => make("li", {}, detail)),
+  );
   byId("pair").hidden = pair === NOT_HELD;
   drawDiff(pair);
   if (byId("broken")) {
@@ -87,7 +91,12 @@ function drawChanges(outcome, title, tone, failedOn) {
       { className: "entry", onclick: () => go({ ...NO_FILTERS, outcome, case: item.id }) },
       make("strong", {}, item.id),
       make("span", {}, criticalBadge(item), " ", labelOf(item)),
-      make("small", {}, outcome === "fixed" && "was: ", failure(item)?.notes?.replaceAll("\n", "; ")),
+      make(
+        "small",
+        {},
+        outcome === "fixed" && "was: ",
+        failure(item)?.notes?.replaceAll("\n", "; "),
+      ),
     );
   const badge = `badge ${list.length ? tone : ""}`;
   fill(

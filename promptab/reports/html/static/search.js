@@ -15,7 +15,10 @@ function fold(text) {
     .replaceAll("ς", "σ");
 }
 
-const searchWords = () => fold(view.search ?? "").split(/\s+/).filter(Boolean);
+const searchWords = () =>
+  fold(view.search ?? "")
+    .split(/\s+/)
+    .filter(Boolean);
 const source = (name, text) => ({ name, text, folded: fold(text) });
 
 function caseSources(item) {
@@ -31,8 +34,12 @@ function answerSources(item, side) {
   const textOf = (pieces) => pieces.map((p) => (typeof p === "string" ? p : p[0])).join("");
   return item.answers[side].flatMap((answer) => {
     // A plain text is stored as one field, whose name the model never wrote.
-    const texts = (answer.fields ?? []).map(([name, p]) => (answer.plain ? "" : `${name}: `) + textOf(p));
-    return (answer.sources ??= [...texts, answer.raw ?? ""].map((t) => source(sides[side].name, t)));
+    const texts = (answer.fields ?? []).map(
+      ([name, p]) => (answer.plain ? "" : `${name}: `) + textOf(p),
+    );
+    return (answer.sources ??= [...texts, answer.raw ?? ""].map((t) =>
+      source(sides[side].name, t),
+    ));
   });
 }
 
@@ -79,9 +86,17 @@ function excerpts(item, matchingSides, words) {
     // Whole steps, so that words near each other share a line.
     const from = Math.max(0, Math.floor(start / AROUND_A_HIT - 0.3) * AROUND_A_HIT);
     const to = Math.max(end, from + 3 * AROUND_A_HIT);
-    return { name, text: `${from ? "…" : ""}${text.slice(from, to)}${to < text.length ? "…" : ""}` };
+    return {
+      name,
+      text: `${from ? "…" : ""}${text.slice(from, to)}${to < text.length ? "…" : ""}`,
+    };
   });
   return [...new Map(lines.map((line) => [line.name + line.text, line])).values()].map((line) =>
-    make("small", {}, make("b", {}, `${line.name}: `), highlight(make("span", {}, line.text), words)),
+    make(
+      "small",
+      {},
+      make("b", {}, `${line.name}: `),
+      highlight(make("span", {}, line.text), words),
+    ),
   );
 }
