@@ -40,7 +40,7 @@ benchmarks: .venv/has-tools  ## Install the peers, and time promptab beside them
 	@touch $@
 
 .venv/has-tools: .venv/has-promptab
-	@$(INSTALL) --editable '.[dev,dask]'
+	@$(INSTALL) --editable '.[dev,dask,gepa]'
 	@touch $@
 
 # Ollama crashes on llama.cpp's libraries, so each has a prefix of its own.

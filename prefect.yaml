@@ -19,6 +19,11 @@ deployments:
         cron: "0 2 * * *"
         timezone: UTC
 
+  - name: improve
+    entrypoint: flows/improve.py:improve
+    work_pool: { name: promptab }
+    parameters: { config: appsettings.json, mock: false, calls: 1000 }
+
   - name: on-commit
     entrypoint: flows/on_commit.py:on_commit
     work_pool: { name: promptab }

@@ -31,8 +31,8 @@ file, so two experiments can share a folder.
 The environment overrides the file, as in `PROMPTAB_Llm__ModelId=qwen3` or
 `PROMPTAB_GATE__MINPASSRATE=0.9`, and the file is optional where the environment says enough. Keys
 match in any letter case, and an unknown key is an error. `Llm` is checked only for live runs. The
-optional section `Judge`, and each entry of [`Models`](prompts.md#several-models), take the
-keys of `Llm`.
+optional sections `Judge`, `Embedding` and [`Optimizer`](improve.md), and each entry of
+[`Models`](prompts.md#several-models), take the keys of `Llm`.
 """
 COMMANDS = """# Commands
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from promptab.decision.judge_check import Calibration
     from promptab.pipeline.calibration import Drawn
     from promptab.promotion.confirm import Confirmation
+    from promptab.tuning.improve.result import Improvement
 
 Where = str | Path | None
 
@@ -108,6 +109,25 @@ def confirm(
     from promptab.promotion import confirm as confirming
 
     return confirming.confirm(open_project(project), variant, no_worse=no_worse, against=against)
+
+
+def improve(
+    variant: str | None = None,
+    project: Where = None,
+    *,
+    calls: int,
+    by: str = "examples",
+    **inputs: Unpack[Inputs],
+) -> "Improvement":
+    """Search for a better prompt in at most `calls`, and write it if other cases confirm it.
+
+    The result is false, and has no `file`, if nothing was confirmed.
+    """
+    from promptab.tuning.improve import improving
+
+    _refuse_unknown("improve", inputs, Inputs.__optional_keys__)
+    with _prepare(project, cast(Choices, inputs)) as ready:
+        return improving.improve(ready.experiment, ready.options, variant, calls, by)
 
 
 def calibrate(sheet: Where = None, project: Where = None) -> "Calibration":

@@ -6,6 +6,7 @@ from cyclopts import CycloptsError
 from promptab.cli import (  # noqa: F401
     calibrating,
     checking,
+    improving,
     operating,
     promoting,
     reporting,

@@ -22,7 +22,7 @@ def shown_progress() -> Iterator[Progress]:
 def _lines(progress: Progress) -> Iterator[None]:
     def write() -> None:
         if progress.total or progress.trouble:
-            print_stderr(f"{progress} {progress.trouble}".strip())
+            print_stderr(f"{progress} {progress.trouble or progress.status}".strip())
 
     with progress.watched(write, SECONDS_BETWEEN_LINES):
         yield
@@ -44,7 +44,8 @@ def _bar(progress: Progress) -> Iterator[None]:
             trouble = (
                 progress.trouble and f"retrying: {progress.trouble.rpartition('failing: ')[2]}"
             )
-            status = printable(excerpt(trouble, 40)) or ("calls" if progress.total else "starting")
+            status = printable(excerpt(trouble or progress.status, 40))
+            status = status or ("calls" if progress.total else "starting")
             bar.update(
                 task, total=progress.total or None, completed=progress.done, description=status
             )

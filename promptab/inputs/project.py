@@ -135,7 +135,8 @@ def build_settings(
     if live is not None:
         _merge(data, {"Experiment": {"UseMockClient": not live}})
     if _asks_for_mock(data):
-        data |= {"Llm": {}} | {k: {} for k in ("Judge", "Embedding") if data.get(k) is not None}
+        others = ("Judge", "Embedding", "Optimizer")
+        data |= {"Llm": {}} | {name: {} for name in others if data.get(name) is not None}
         if isinstance(data.get("Models"), dict):
             data["Models"] = {name: {} for name in data["Models"]}
         # The mock costs nothing, and the prices went with the Llm section.

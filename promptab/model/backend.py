@@ -34,6 +34,10 @@ class Backend(Protocol):
     async def answer(self, requests: Sequence[Request], deliver: Deliver) -> None:
         """Deliver each outcome as it arrives, then raise if any is missing."""
 
+    def count_with(self, admit: Callable[[], None]) -> None:
+        """Have `admit` called before each request to the model, retries and probes included."""
+        return
+
     def stop(self) -> None:
         """Send nothing more. The calls in flight are still delivered."""
         return

@@ -39,6 +39,8 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 class Connection:
     def __init__(self, llm: Llm) -> None:
         self._timeout = llm.timeout_seconds
+        # Called before each POST, which is what puts a model to work.
+        self.admit: Callable[[], None] = lambda: None
         headers = {name.lower(): value.get_secret_value() for name, value in llm.headers.items()}
         # Less a scheme such as "Bearer", which a server may leave out when it repeats the rest.
         secrets = [llm.key, *(re.sub(r"(?i)^(bearer|basic) +", "", h) for h in headers.values())]
@@ -78,6 +80,8 @@ class Connection:
     async def _send(
         self, method: str, url: httpx.URL | str, content: bytes | None, seconds: float
     ) -> Reply:
+        if method == "POST":
+            self.admit()
         request = httpx.Request(method, url, headers=self._headers, content=content)
         request.extensions["timeout"] = {"connect": CONNECT_SECONDS}
         try:

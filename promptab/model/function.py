@@ -54,6 +54,7 @@ class Application(Backend):
             raise InputError("concurrency must be 1 or more.")
         self._takes_tools = "tools" in inspect.signature(self.function).parameters
         self._is_stopped = False
+        self._admit: Callable[[], None] = lambda: None
         self._slots = asyncio.Semaphore(self.concurrency)
         # Read once for a run, since the function's state may change as it answers.
         state = fingerprint(self.function) if self.version else uuid.uuid4().hex
@@ -74,6 +75,7 @@ class Application(Backend):
                     async with self._slots:
                         if self._is_stopped:
                             raise Stopped
+                        self._admit()
                         outcome = await self._call(request)
                     deliver(request, outcome)
                 except Exception as error:
@@ -82,6 +84,9 @@ class Application(Backend):
         await asyncio.gather(*[work() for _ in range(min(self.concurrency, len(requests)))])
         if errors:
             raise errors[0]
+
+    def count_with(self, admit: Callable[[], None]) -> None:
+        self._admit = admit
 
     def stop(self) -> None:
         self._is_stopped = True

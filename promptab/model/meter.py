@@ -18,6 +18,8 @@ class Progress:
     total: int = 0
     done: int = 0
     trouble: str = ""
+    # What the calls are for, if that changes along the way.
+    status: str = ""
 
     def __str__(self) -> str:
         return f"{self.done:,} of {self.total:,} calls answered."
@@ -63,11 +65,25 @@ def _total(counts: list[int | None]) -> int | None:
 class Meter:
     """Counts what is sent. An answer from the cache is free."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, most_requests: int | None = None) -> None:
         self.budget = budget
         self.calls = 0
         self.tokens = 0
         self.cost = 0.0
+        # Whether `cost` covers every answer.
+        self.is_priced = True
+        # Unlike `calls`, these include retries and probes.
+        self.requests = 0
+        self._most_requests = most_requests
+
+    def admit(self) -> None:
+        """Count a request that is about to go to a model, or raise if it must not."""
+        if self.requests == self._most_requests:
+            raise OverBudget(
+                f"Incomplete: retries and checks of the server took the last of the "
+                f"{self.requests:,} calls. The same command goes on from here."
+            )
+        self.requests += 1
 
     def reserve(self, wanted: int) -> int:
         """How many of `wanted` calls may be sent."""
@@ -85,7 +101,9 @@ class Meter:
         if is_limited and answer.prompt_tokens is None and answer.ending == "complete":
             raise InputError("Budget: the model reports no token counts. Use MaxCalls alone.")
         self.tokens += (answer.prompt_tokens or 0) + (answer.completion_tokens or 0)
-        self.cost += cost_of([answer], price) or 0
+        cost = cost_of([answer], price)
+        self.cost += cost or 0
+        self.is_priced &= cost is not None
         if is_limited:
             self.check()
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -106,6 +106,9 @@ class Server(Backend):
             raise
         if batch.has_missed:
             raise self._stopped or self._failing(self._last_fault)
+
+    def count_with(self, admit: Callable[[], None]) -> None:
+        self._connection.admit = admit
 
     def stop(self) -> None:
         self._stopped = self._stopped or Stopped()

@@ -32,8 +32,7 @@ def publish(run: Run) -> None:
     files = Facts([(path.name, str(path)) for path in sorted(run.folder.iterdir())])
 
     def show(subject: str, blocks: Iterable[Block], caption: str) -> None:
-        key = _key(run.folder.parent.name, subject)
-        create_markdown_artifact(as_markdown(blocks), key, inert(caption))
+        publish_blocks(run.folder.parent.name, subject, blocks, caption)
 
     mock = " (mock)" if summary.mode == "mock" else ""
     show("results", [*sections.overview(summary), files], f"Run {run.id}{mock}")
@@ -43,6 +42,10 @@ def publish(run: Run) -> None:
         changes = edits.details(summary, edits.notes_of(run))
         show("leaderboard", [*changes, *ranking], f"{run.winner} leads{mock}")
     show("gate", sections.conclusion(summary), f"{summary.status.capitalize()}{mock}")
+
+
+def publish_blocks(experiment: str, subject: str, blocks: Iterable[Block], caption: str) -> None:
+    create_markdown_artifact(as_markdown(blocks), _key(experiment, subject), inert(caption))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from promptab.inputs.contract.contract import Contract
 from promptab.inputs.files import shown
 from promptab.inputs.functions import model_function
 from promptab.inputs.project import Project
-from promptab.inputs.settings.models import Model
+from promptab.inputs.settings.models import OPTIMIZER, Model
 from promptab.model.backend import Backend
 from promptab.model.function import ProjectFunction
 from promptab.model.mock import Mock
@@ -17,14 +17,14 @@ from promptab.scoring.judge import JUDGE
 def backend_for(project: Project, model: Model, contract: Contract, options: Options) -> Backend:
     if model.section == EMBEDDING:
         return _embedding_backend(project, model)
-    llm, is_judge = model.llm, model.section == JUDGE
-    if options.backend and not is_judge:
+    llm, is_under_test = model.llm, model.section not in (JUDGE, OPTIMIZER)
+    if options.backend and is_under_test:
         return options.backend
     if project.is_mock:
         return Mock(contract)
     if function := model_function(project, model):
         return ProjectFunction(function, model)
-    if options.connect and not is_judge:
+    if options.connect and is_under_test:
         return options.connect(model)
     from promptab.model.server import Server
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
+from promptab.decision.examples import example_cases
 from promptab.decision.groups import find_groups
 from promptab.decision.holdout import Answer, HoldoutState
 from promptab.decision.summary import Setup
@@ -68,6 +69,8 @@ class HeldCases:
             for case in self.dataset.cases
             if len(case.message) >= SHORTEST_COPIED and fold(case.message) in text
         }
+        for prompt in challenger, rival:
+            known |= {self._keys[name] for name in example_cases(prompt, self.dataset.cases)}
         return self._apart_from(known, [challenger, rival])
 
     def count_seen(self, cases: list[Case]) -> int:

@@ -85,8 +85,27 @@ class Runner:
     def session(self, variant: Variant) -> Session:
         if variant.model not in self._sessions:
             model, contract = self._project.models[variant.model], self.experiment.contract
-            self._sessions[variant.model] = self._open(model, contract, self.options.progress)
+            self._sessions[variant.model] = self.open(model, contract, self.options.progress)
         return self._sessions[variant.model]
+
+    def open(self, model: Model, contract: Contract, progress: Progress) -> Session:
+        """Return a new session with a model, which is closed with the runner."""
+        options, project = self.options, self._project
+        backend = backend_for(project, model, contract, options)
+        backend.count_with(self.meter.admit)
+        open_cache = options.open_cache or (lambda: Cache(state_folder(project) / CACHE_FILE))
+        session = Session(
+            backend,
+            model,
+            open_cache(),
+            self.meter,
+            progress,
+            options.fresh,
+            options.offline,
+            options.is_dry,
+        )
+        self._cleanup.callback(session.close)
+        return session
 
     def targets(self, variants: list[Variant]) -> dict[str, Target]:
         contract = self.experiment.contract
@@ -200,7 +219,7 @@ class Runner:
                 grader.require_replies()
 
     def _grader(self, kind: type[Grader], section: str, llm: Llm | None) -> Grader | None:
-        return kind(self._open(Model(section, llm), VERDICT, Progress())) if llm else None
+        return kind(self.open(Model(section, llm), VERDICT, Progress())) if llm else None
 
     def _send_in_turn(self, models: list[list[Call]], invoke: Invoke) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""
@@ -222,23 +241,6 @@ class Runner:
             yield
         except Unanswered as failure:
             self.failure = self.failure or failure
-
-    def _open(self, model: Model, contract: Contract, progress: Progress) -> Session:
-        options, project = self.options, self._project
-        backend = backend_for(project, model, contract, options)
-        open_cache = options.open_cache or (lambda: Cache(state_folder(project) / CACHE_FILE))
-        session = Session(
-            backend,
-            model,
-            open_cache(),
-            self.meter,
-            progress,
-            options.fresh,
-            options.offline,
-            options.is_dry,
-        )
-        self._cleanup.callback(session.close)
-        return session
 
 
 def _model_of(call: Call) -> str | None:

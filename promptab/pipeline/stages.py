@@ -23,6 +23,7 @@ from promptab.pipeline.setups import (
 )
 from promptab.pipeline.summarize import summarize
 from promptab.records.request import Target
+from promptab.records.variant import Variant
 from promptab.store.champion import read_champions
 from promptab.store.nights import pinned_nights
 from promptab.store.rescoring import rescored_champion
@@ -61,7 +62,6 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
     sessions = {variant.model: runner.session(variant) for variant in variants}.values()
     asked = [target.model.name for target in planned.targets.values()]
     sent = sum(not result.is_cached for result in results if result.answer)
-    embedding = _grader_setup(runner.embedder, embedding_settings(project))
     every_session = [*sessions, *(grader.session for grader in runner.graders)]
     return Evaluation(
         experiment=experiment,
@@ -70,19 +70,7 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
         started_at=runner.started_at,
         seconds=runner.seconds,
         results=results,
-        setups={
-            variant.id: _setup(
-                runner.session(variant),
-                target,
-                settings=model_settings(project, variant),
-                schema_hash=schema_hash(project, variant, experiment.contract),
-                tools_hash=tools_hash(variant, experiment.contract),
-                parameters=target.options,
-                **({"embedding": embedding} if embedding else {}),
-            )
-            for variant in variants
-            if (target := planned.targets.get(variant.id))
-        },
+        setups=setups_of(variants, planned.targets, runner),
         judge=_grader_setup(judge, judge_settings(project)),
         providers=_distinct(session.provider for session in sessions),
         models=_distinct(
@@ -97,6 +85,27 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
         judge_check=judge_check,
         lost_cause=planned.lost_cause,
     )
+
+
+def setups_of(
+    variants: Iterable[Variant], targets: dict[str, Target], runner: Runner
+) -> dict[str, Setup]:
+    """What decided the answers of each variant that has a target."""
+    project, contract = runner.experiment.project, runner.experiment.contract
+    embedding = _grader_setup(runner.embedder, embedding_settings(project))
+    return {
+        variant.id: _setup(
+            runner.session(variant),
+            target,
+            settings=model_settings(project, variant),
+            schema_hash=schema_hash(project, variant, contract),
+            tools_hash=tools_hash(variant, contract),
+            parameters=target.options,
+            **({"embedding": embedding} if embedding else {}),
+        )
+        for variant in variants
+        if (target := targets.get(variant.id))
+    }
 
 
 def rank(evaluation: Evaluation) -> Summary:

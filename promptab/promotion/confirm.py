@@ -78,13 +78,9 @@ def confirm(
     if no_worse and margin is None:
         raise InputError("--no-worse needs Gate.Margin: the loss that you accept, such as 0.03.")
     experiment = load_experiment(project, cases=_cases(project))
-    full = (run for run in stored_runs(project) if run.winner and not run.summary.trial)
-    run = next((run for run in full if run.summary.is_on_model), None)
-    if run and (check := current_check(project, run)) and check.objection:
-        raise InputError(check.objection)
-    last = run.summary if run else None
-    rival = _rival(experiment, against)
-    challenger = _named(experiment, variant or _best_challenger(experiment, rival, last))
+    last = last_full_run(project)
+    rival = find_rival(experiment, against)
+    challenger = variant_named(experiment, variant or _best_challenger(experiment, rival, last))
     with Runner(experiment, Options(progress=progress or Progress())) as runner:
         seen = last.setups if last else {}
         return ask_holdout(experiment, runner, challenger, rival, margin, seen, announce)
@@ -149,6 +145,15 @@ def ask_holdout(
         return _confirmation(project, held, made, pair, calls)
 
 
+def last_full_run(project: Project) -> Summary | None:
+    """Return the last on a model. Raises if it showed that the judge is no evidence."""
+    full = (run for run in stored_runs(project) if run.winner and not run.summary.trial)
+    run = next((run for run in full if run.summary.is_on_model), None)
+    if run and (check := current_check(project, run)) and check.objection:
+        raise InputError(check.objection)
+    return run.summary if run else None
+
+
 def renew(project: Project) -> int:
     """Make the held-out cases that were tried on or shown working cases, and count them."""
     if project.holdout_path:
@@ -181,7 +186,8 @@ def _cases(project: Project) -> Cases:
     )
 
 
-def _rival(experiment: Experiment, against: str | None) -> Variant:
+def find_rival(experiment: Experiment, against: str | None) -> Variant:
+    """Return the champion or, with none, the variant that is named."""
     project, name = experiment.project, experiment.lineup.champion
     champion = sound_record(project.files, project.config).champion
     if champion is None:
@@ -190,15 +196,15 @@ def _rival(experiment: Experiment, against: str | None) -> Variant:
                 "There is no champion to compare with. Make one with `promptab promote`, or name "
                 "the rival with --against VARIANT."
             )
-        return _named(experiment, against)
+        return variant_named(experiment, against)
     if against not in (None, name):
         raise InputError(f"The rival is the champion, {champion.prompt.id}. Leave out --against.")
-    if not (name and runs_as_recorded(project, _named(experiment, name), champion)):
+    if not (name and runs_as_recorded(project, variant_named(experiment, name), champion)):
         raise InputError(
             f"The champion {champion.prompt.id} cannot run as it was promoted, and has no recorded "
             "outcome on held-out cases. To confirm another model, list both under Models."
         )
-    return _named(experiment, name)
+    return variant_named(experiment, name)
 
 
 def _best_challenger(experiment: Experiment, rival: Variant, last: Summary | None) -> str:
@@ -211,7 +217,7 @@ def _best_challenger(experiment: Experiment, rival: Variant, last: Summary | Non
     raise InputError(f"No full run ranks {listing(present)}. Name one, or run `promptab run`.")
 
 
-def _named(experiment: Experiment, name: str) -> Variant:
+def variant_named(experiment: Experiment, name: str) -> Variant:
     variants = {variant.id: variant for variant in experiment.lineup.variants}
     if name not in variants:
         raise InputError(f"There is no variant {name}. {suggestion(name, variants)}")

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from promptab.promotion.confirm import Confirmation
 
 
-def answer(done: "Confirmation") -> Iterator[str]:
+def verdict(done: "Confirmation") -> Iterator[str]:
     claim = f"better than {done.rival}"
     if done.margin is not None:
         claim = f"no worse than {done.rival}, within {done.margin * 100:g} points"
@@ -33,12 +33,19 @@ def answer(done: "Confirmation") -> Iterator[str]:
         yield f"No: the holdout does not show that {done.challenger} is {claim}."
     if done.repeated:
         yield "This was asked before, so it took no try."
-    if figures and not figures.broken_critical_cases:
+
+
+def answer(done: "Confirmation") -> Iterator[str]:
+    yield from verdict(done)
+    if done.figures and not done.figures.broken_critical_cases:
         yield f"Next: `promptab promote --variant {done.challenger}`, after a full run of it."
+    yield what_is_left(done)
+
+
+def what_is_left(done: "Confirmation") -> str:
     if done.tries_left:
-        yield f"The holdout has {tries_left(done.tries_left, done.tries)}."
-    else:
-        yield f"The holdout is spent. {HOW_TO_RENEW}"
+        return f"The holdout has {tries_left(done.tries_left, done.tries)}."
+    return f"The holdout is spent. {HOW_TO_RENEW}"
 
 
 def renewed(cases: int) -> str:

@@ -18,6 +18,11 @@ class Prompt(BaseModel, frozen=True, extra="allow"):
     owner: str | None = None
     date: str | None = None
     notes: str | None = None
+    # The prompt that `improve` made it from, and how.
+    parent: str | None = None
+    method: str | None = None
+    # The keys of the cases that its examples were taken from, and of their groups.
+    cases_shown: tuple[str, ...] = ()
     # The only names to fill. None if the templates are Jinja.
     variables: tuple[str, ...] | None = ()
     # Sampling settings, by their names in Python.

@@ -1,7 +1,7 @@
 """How two variants differ: in their model and settings, their messages and their tools."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -62,11 +62,14 @@ def changed_settings(
 def changed_prompt(
     summary: Summary, before: Variant, after: Variant, earlier: Summary | None = None
 ) -> Iterator[Passage]:
-    if before.messages or after.messages:
-        yield from _changed_parts(_messages(before, after), _messages(after, before))
-    else:
-        yield from diff(before.text, after.text)
+    yield from changed_messages(before, after)
     yield from _changed_parts(_tools(earlier or summary, before), _tools(summary, after))
+
+
+def changed_messages(before: Variant, after: Variant) -> Iterable[Passage]:
+    if before.messages or after.messages:
+        return _changed_parts(_messages(before, after), _messages(after, before))
+    return diff(before.text, after.text)
 
 
 def diff_lines(
@@ -75,7 +78,11 @@ def diff_lines(
     """The changed settings and the prompt's diff, as the lines of a `Diff`."""
     for setting in changed_settings(summary, before, after, earlier):
         yield f"~ {' '.join(setting.split())}"
-    for kind, pieces in changed_prompt(summary, before, after, earlier):
+    yield from marked_lines(changed_prompt(summary, before, after, earlier))
+
+
+def marked_lines(passages: Iterable[Passage]) -> Iterator[str]:
+    for kind, pieces in passages:
         text = "".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)
         mark = {"removed": "-", "added": "+", "title": "~"}.get(kind, " ")
         yield from (f"{mark} {line}" for line in ("…" if kind == "skipped" else text).split("\n"))

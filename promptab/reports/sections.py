@@ -230,6 +230,11 @@ def distinct_prompts(summary: Summary) -> list[Variant]:
 
 def _about(prompt: Variant) -> Iterator[str]:
     yield ", ".join(filter(None, (prompt.owner, prompt.date, prompt.notes)))
+    yield ", ".join(
+        f"{key}: {value}"
+        for key, value in [("parent", prompt.parent), ("method", prompt.method)]
+        if value
+    )
     for key, value in prompt.metadata.items():
         items = value if isinstance(value, list) else [value]
         if texts := [wording.value_text(item) for item in items if item not in (None, "")]:

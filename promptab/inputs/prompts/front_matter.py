@@ -27,6 +27,9 @@ class FrontMatter(Sampling):
     owner: str | None = None
     date: str | None = None
     notes: str | None = None
+    parent: str | None = None
+    method: str | None = None
+    cases_shown: Texts = ()
     variables: Texts | None = None
     tools: Any = None
     extract: Extract | None = None

@@ -10,6 +10,7 @@ _OF_THE_SERVER = {"provider", "base_url", "api_key", "headers", "model_id", "fun
 _OF_THE_MODEL = {"served_as", "function", "version"}
 # A function is the user's own code, which seldom expects hundreds of calls at once.
 FUNCTION_CONCURRENCY = 8
+OPTIMIZER = "Optimizer"
 
 
 class Model(NamedTuple):
@@ -31,8 +32,9 @@ class Model(NamedTuple):
     @property
     def subject(self) -> str:
         """Its name at the start of a sentence."""
-        name = self.section.partition(".")[2]
-        return "The judge" if self.section == "Judge" else f"The model {name}".strip()
+        if self.section in ("Judge", OPTIMIZER):
+            return f"The {self.section.lower()}"
+        return f"The model {self.section.partition('.')[2]}".strip()
 
     @property
     def concurrency(self) -> int:

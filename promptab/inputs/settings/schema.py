@@ -233,6 +233,7 @@ class Settings(Section):
     models: dict[str, Llm] = {}
     judge: Llm | None = None
     embedding: Llm | None = None
+    optimizer: Llm | None = None
     gate: Gate = Field(default_factory=Gate)
     budget: Budget = Field(default_factory=Budget)
     prefect: PrefectSettings = Field(default_factory=PrefectSettings)

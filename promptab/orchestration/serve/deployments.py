@@ -22,7 +22,7 @@ POOL = "promptab"
 # Marks what we deployed, so that we can remove what prefect.yaml no longer lists.
 TAG = "promptab serve"
 MOST_RETRIES = 40
-_OUR_FLOWS = ("evaluate", "nightly", "on_commit")
+_OUR_FLOWS = ("evaluate", "nightly", "on_commit", "improve")
 
 
 class _Patient(httpx.HTTPTransport):
@@ -59,7 +59,7 @@ def read_deployments(project: Project) -> dict[str, Any]:
     except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{shown(path)}: not a list of deployments ({excerpt(str(error), 200)}). "
-            "Fix it, or remove it to use the standard three."
+            "Fix it, or remove it to use the standard ones."
         ) from error
     return document
 

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from promptab.errors import InputError
 from promptab.inputs.prompts.rendering import Renderer, RenderError
-from promptab.inputs.settings.models import Model
+from promptab.inputs.settings.models import OPTIMIZER, Model
+from promptab.inputs.settings.schema import Llm
 from promptab.model.meter import Progress
 from promptab.model.retries import retry_until_outage
 from promptab.model.session import Session
@@ -20,8 +21,6 @@ from promptab.records.request import Target
 from promptab.records.variant import Variant
 from promptab.scoring.embedding import EMBEDDING
 from promptab.scoring.judge import JUDGE
-
-OPTIMIZER = "Optimizer"
 
 Job = tuple[Variant, Case]
 
@@ -47,7 +46,7 @@ class Allowance:
 
     @property
     def spent(self) -> int:
-        return sum(len(s.answers) + len(s.gaps.found) for s in self.sessions.values())
+        return sum(len(s.answers) + len(s.gaps.found) for s in [*self.sessions.values()])
 
     @property
     def left(self) -> int:
@@ -69,7 +68,7 @@ class Allowance:
 
     def ask_optimizer(self, messages: Sequence[Message], repeat: int) -> Answer:
         session = self._optimizer()
-        target = session.target(session.model.llm, {})
+        target = session.target(session.model.sampling({"response_format": "none"}), {})
         request = target.request(messages, "a request for a proposal", repeat)
         if request.key not in session.answers and not self.left:
             raise OutOfCalls
@@ -81,8 +80,8 @@ class Allowance:
     def _optimizer(self) -> Session:
         if OPTIMIZER not in self.sessions:
             experiment = self.runner.experiment
-            model = Model(OPTIMIZER, getattr(experiment.project.settings, "optimizer"))  # noqa: B009
-            self.sessions[OPTIMIZER] = self.runner._open(model, experiment.contract, Progress())
+            model = Model(OPTIMIZER, experiment.project.settings.optimizer or Llm())
+            self.sessions[OPTIMIZER] = self.runner.open(model, experiment.contract, Progress())
         return self.sessions[OPTIMIZER]
 
     def _open(self, jobs: Sequence[Job]) -> list[Job]:

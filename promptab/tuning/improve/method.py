@@ -1,8 +1,9 @@
 """What a search method is to `improve`. Each is the `METHOD` of the module of its name."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from promptab.decision.holdout import Question
 from promptab.records.variant import Variant
 from promptab.tuning.improve.search import Search
 
@@ -20,5 +21,5 @@ class Method(NamedTuple):
     # Yields each new best. The last one stands when it ends, or when `OutOfCalls` ends it.
     find: Callable[[Search], Iterator[Finalist]]
     # What the holdout is asked of its finalist.
-    question: Literal["better", "no_worse"] = "better"
+    question: Question = "better"
     asks_optimizer: bool = False

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
+from promptab.decision.examples import keys_of
 from promptab.decision.groups import find_groups, members
 from promptab.decision.racing import Race
 from promptab.decision.statistics import ALPHA
@@ -84,6 +85,8 @@ class Search:
         made = as_variant(self.project, parts, self.parent, is_text)
         if (key := digest(made.fingerprint)) not in self._prompts:
             render_all(made, made.file, self._dataset)
+            shown = tuple(sorted({*self.parent.cases_shown, *keys_of(examples)}))
+            made = made.model_copy(update={"cases_shown": shown})
             made = self._prompts[key] = Variant.of(made, f"candidate-{key[:12]}", made.model)
             self._left_out[made.id] = {c.id for case in examples for c in self.group_of(case)}
         return self._prompts[key]
@@ -133,7 +136,9 @@ class Search:
         field = Race([p.id for p in running], sum(map(len, waiting)), protected=safe)
         floor = 0 if calls is None else max(self.calls_left - calls, 0)
         passes, seen = dict.fromkeys(field.running, 0), list[Case]()
-        while field.is_open and (look := self._within(running, waiting[:groups_per_look], floor)):
+        while field.is_open and (
+            look := self.affordable(running, waiting[:groups_per_look], floor)
+        ):
             waiting, cases = waiting[len(look) :], [case for group in look for case in group]
             means = {}
             for prompt, results in zip(running, self.score(running, cases), strict=True):
@@ -155,8 +160,8 @@ class Search:
         """
         return self._allowance.ask_optimizer(messages, repeat)
 
-    def _within(
-        self, prompts: Sequence[Variant], groups: list[list[Case]], floor: int
+    def affordable(
+        self, prompts: Sequence[Variant], groups: list[list[Case]], floor: int = 0
     ) -> list[list[Case]]:
         """Return the first groups that can be scored with `floor` calls to spare."""
         spare = self.calls_left - floor

@@ -1,0 +1,220 @@
+"""The cases that confirm a finalist, and that no search sees: the holdout, or a share set aside."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Mapping
+from itertools import accumulate
+
+from promptab.decision.groups import Total, find_groups, members
+from promptab.decision.margin import Changes
+from promptab.decision.record import Record
+from promptab.decision.summary import Setup
+from promptab.errors import InputError
+from promptab.inputs.cases.holdout import split_share, unit_key
+from promptab.inputs.files import WorkTree
+from promptab.pipeline.held_cases import HeldCases, pair_hash
+from promptab.pipeline.holdout import power_sentence
+from promptab.pipeline.runner import Runner
+from promptab.promotion.confirm import Confirmation, Pair, ask_holdout
+from promptab.promotion.held_run import HeldRun
+from promptab.promotion.wording import what_is_left
+from promptab.records.case import Case
+from promptab.reports.holdout import holdout_sentences
+from promptab.store.records import exclusive, read_record, state_folder, write_record
+from promptab.store.tries import RISK
+from promptab.text import counted, digest, percent
+from promptab.tuning.improve.allowance import most_calls
+
+SHARE = 0.4
+MOST_GROUPS_NEEDED = 10**7
+
+
+class Reserve(ABC):
+    """Cases that are kept from the search, to be asked one question about its finalist."""
+
+    working: list[Case]
+    cases: list[Case]
+    # Of the next new question.
+    level: float
+    # Whether a question has been put before. The same one can be put again for nothing.
+    was_asked: bool
+    # Why no new question can be put, if none can.
+    obstacle: str | None = None
+
+    def __init__(self, runner: Runner, pair: Pair, margin: float | None) -> None:
+        """`pair` is the parent and the rival. A `margin` asks for no worse, and None for better."""
+        self._runner, self._experiment = runner, runner.experiment
+        self._pair, self._margin = pair, margin
+
+    @property
+    def calls(self) -> int:
+        """The most that the question can take."""
+        return self._calls_for(self.cases)
+
+    @property
+    def power(self) -> str:
+        return power_sentence(self._experiment, self.cases, self.level, self._margin)
+
+    @abstractmethod
+    def plan(self) -> str:
+        """Say which cases will confirm the finalist."""
+
+    @abstractmethod
+    def ask(self, pair: Pair, setups: Mapping[str, Setup]) -> Confirmation: ...
+
+    @abstractmethod
+    def what_is_left(self, done: Confirmation) -> str: ...
+
+    def _calls_for(self, cases: list[Case]) -> int:
+        return 2 * self._experiment.repeats * sum(most_calls(self._runner, c) for c in cases)
+
+    def _groups(self, cases: list[Case]) -> list[list[Case]]:
+        by_id = {case.id: case for case in cases}
+        return [[by_id[c] for c in ids] for ids in members(by_id, find_groups(cases, self._pair))]
+
+    def _groups_needed(self, level: float) -> int:
+        """For a yes, if the finalist fixed them all or, to be no worse, changed none."""
+
+        def shows(groups: int) -> bool:
+            if self._margin is None:
+                return 0.5**groups <= level
+            return Changes([{Total(0, 1): groups}]).no_worse_p_value(self._margin) <= level
+
+        return 1 + bisect_left(range(1, MOST_GROUPS_NEEDED), True, key=shows)
+
+    def _too_few(self, remedy: str) -> str | None:
+        present, needed = len(self._groups(self.cases)), self._groups_needed(self.level)
+        if present >= needed:
+            return None
+        if self._margin is not None:
+            remedy += " A larger Gate.Margin needs fewer."
+        return (
+            f"Too few cases to show anything: a yes takes at least {needed:,} independent cases "
+            f"that the search never sees, and there are {present:,}. {remedy}"
+        )
+
+
+class Holdout(Reserve):
+    """The project's own, with its count of tries."""
+
+    def __init__(self, runner: Runner, pair: Pair, margin: float | None, cases: list[Case]) -> None:
+        super().__init__(runner, pair, margin)
+        held = HeldCases(self._experiment)
+        # The finalist may be new to cases that its parent is not, so all of these are paid for.
+        self.working, self.cases = cases, held.unseen
+        self.level, self.was_asked = held.account.level, bool(held.account.used)
+        if held.account.left:
+            self.obstacle = self._too_few("Add cases, or lower Experiment.HoldoutTries.")
+        else:
+            self.obstacle = " ".join(holdout_sentences(held.state({})))
+
+    def plan(self) -> str:
+        return (
+            f"The search gets {counted(len(self.working), 'working case')}. Its finalist goes to "
+            f"the holdout's {len(self.cases):,}, and uses a try."
+        )
+
+    def ask(self, pair: Pair, setups: Mapping[str, Setup]) -> Confirmation:
+        return ask_holdout(self._experiment, self._runner, *pair, self._margin, setups)
+
+    def what_is_left(self, done: Confirmation) -> str:
+        return what_is_left(done)
+
+
+class _Questions(Record):
+    """A hash of each question that the share has been asked, oldest first."""
+
+    asked: list[str] = []
+
+
+class Share(Reserve):
+    """Some of the working cases. They are the same each time, so no search has seen them.
+
+    Question n is tested at 5% / (n * (n + 1)), and these add up to 5% however many there are.
+    """
+
+    def __init__(
+        self, runner: Runner, pair: Pair, margin: float | None, cases: list[Case], calls: int
+    ) -> None:
+        super().__init__(runner, pair, margin)
+        project, dataset = self._experiment.project, self._experiment.dataset
+        self._path = project.state_directory / "improve" / f"{project.name}.json"
+        self._is_counted = not project.is_mock
+        # Without a salt, a holdout that is set later falls within this share.
+        held = split_share(dataset, SHARE, salt="improve" if dataset.held else "").held
+        assert held
+        drawn = {case.id for case in held.cases}
+        groups = [g for g in self._groups(cases) if all(case.id in drawn for case in g)]
+        groups.sort(key=lambda group: min(map(unit_key, group)))
+        self.working = [case for case in cases if case.id not in drawn]
+        costs = [0, *accumulate(map(self._calls_for, groups))]
+        # Half of the calls, or as many more as a first yes takes.
+        taken = max(bisect_left(costs, calls // 2 + 1) - 1, self._groups_needed(_level(1)))
+        self.cases = [case for group in groups[:taken] for case in group]
+        self._aside, asked = len(cases) - len(self.working), len(self._questions())
+        self.level, self.was_asked = _level(asked + 1), asked > 0
+        remedy = f"Add cases, of which improve sets {percent(SHARE, 0)} aside."
+        if taken < len(groups):
+            remedy = "Raise --calls, half of which may go to them."
+        if asked:
+            remedy += f" It takes more with each finalist, and {asked:,} came before."
+        self.obstacle = self._too_few(remedy)
+
+    def plan(self) -> str:
+        why = "A stand-in uses no try" if self._experiment.dataset.held else "There is no holdout"
+        some = "them" if len(self.cases) == self._aside else f"{len(self.cases):,} of them"
+        return (
+            f"{why}, so improve sets {counted(self._aside, 'case')} aside, and confirms its "
+            f"finalist on {some}. The search gets the other {len(self.working):,}."
+        )
+
+    def ask(self, pair: Pair, setups: Mapping[str, Setup]) -> Confirmation:
+        experiment, project = self._experiment, self._experiment.project
+        models = [[setups[v.id].model, setups[v.id].identity] for v in pair]
+        sample = sorted(experiment.dataset.hashes[case.id] for case in self.cases)
+        prompts = pair_hash(project, experiment.contract, pair)
+        question = digest([prompts, models, sample, experiment.repeats, self._margin])[:16]
+        with HeldRun(experiment, self._runner, pair, self.cases) as run:
+            with exclusive(project, "improve"):
+                asked = self._questions()
+                is_repeated = question in asked
+                if self.obstacle and not is_repeated:
+                    raise InputError(self.obstacle)
+                asked = asked if is_repeated else [*asked, question]
+                if self._is_counted:
+                    # Before any call, so that no crash can give an answer without the count.
+                    state_folder(project, self._path.parent.name)
+                    write_record(_Questions(asked=asked), self._path)
+            figures, _, calls = run.decide(_level(asked.index(question) + 1), self._margin)
+        return Confirmation(
+            confirmed=figures is not None,
+            challenger=pair[0].id,
+            rival=pair[1].id,
+            question="better" if self._margin is None else "no_worse",
+            margin=self._margin,
+            repeated=is_repeated,
+            tries=len(asked),
+            tries_used=len(asked),
+            tries_left=0,
+            seen_before=0,
+            figures=figures,
+            calls=calls,
+        )
+
+    def what_is_left(self, done: Confirmation) -> str:
+        if not self._is_counted:
+            return "No try was used."
+        return (
+            f"The cases set aside have now judged {counted(done.tries_used, 'finalist')}. Each "
+            "further one needs stronger evidence. Experiment.Holdout also keeps cases from you."
+        )
+
+    def _questions(self) -> list[str]:
+        if not (self._is_counted and self._path.exists()):
+            return []
+        remedy = "Remove it, and the count of finalists starts again"
+        return read_record(_Questions, WorkTree(), self._path, remedy).asked
+
+
+def _level(number: int) -> float:
+    return RISK / (number * (number + 1))
