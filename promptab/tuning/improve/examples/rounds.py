@@ -1,0 +1,198 @@
+"""The search: race some sets of examples, and add to the winner while that clearly helps."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from promptab.model.gaps import ContextTooSmall
+from promptab.records.case import Case
+from promptab.records.variant import Variant
+from promptab.text import counted, excerpt
+from promptab.tuning.improve.examples.choosing import Chooser, Example
+from promptab.tuning.improve.examples.pool import Pool
+from promptab.tuning.improve.method import Finalist
+from promptab.tuning.improve.search import Search, passed
+
+# The first sets have two examples of each label, within these bounds. Each round adds as many.
+FEWEST_ADDED, MOST_ADDED = 4, 40
+MOST_EXAMPLES, MOST_CHARACTERS = 120, 24_000
+# Of the groups, so that most are left to compare the sets on.
+MOST_SHOWN = 1 / 4
+# Of the context window, on the longest working case. An unseen case may be longer.
+MOST_FILLED = 0.8
+MOST_SETS = 4
+# A race starts on so many groups. Each later stage has half the sets, on twice the groups.
+FIRST_GROUPS = 20
+FEWEST_GROUPS = 5
+SOURCES = {
+    "expected": "the expected values",
+    "reference": "the Reference, which no judge was asked about",
+    "passing": "the model's own passing answer",
+    "corrected": "the model's answer with the expected values put in, so read those",
+}
+
+
+class Candidate(NamedTuple):
+    prompt: Variant
+    # The most needed first, which is not their order in the prompt.
+    examples: Sequence[Example] = ()
+
+
+def find(search: Search) -> Iterator[Finalist]:
+    return _Rounds(search).run()
+
+
+class _Rounds:
+    def __init__(self, search: Search) -> None:
+        self.search, self.pool, self.chooser = search, Pool(search), Chooser(search)
+        self.best = Candidate(search.parent)
+        self.step = min(max(2 * self.chooser.count_of_labels, FEWEST_ADDED), MOST_ADDED)
+        self.most = min(max(int(MOST_SHOWN * len(search.groups)), 1), MOST_EXAMPLES)
+        self.is_window_full = False
+        self.raced = 0
+
+    def run(self) -> Iterator[Finalist]:
+        self._try_parent()
+        confusions = self._confusions()
+        while not (end := self._advance()):
+            yield Finalist(self.best.prompt, [*confusions, *self._notes()])
+        found = self.best.prompt if self.best.examples else None
+        yield Finalist(found, [*confusions, *self._notes(), end])
+
+    def _try_parent(self) -> None:
+        """Score it until it has shown enough failures, and enough answers to make examples of."""
+        search, parent = self.search, self.search.parent
+        search.status = "finding what the prompt gets wrong"
+        floor, waiting = search.calls_left * 2 // 3, search.groups
+        while look := search.affordable([parent], waiting[:FIRST_GROUPS], floor):
+            waiting = waiting[len(look) :]
+            self.pool.learn(*search.score([parent], _cases(look)))
+            failures = sum(not passed(result) for result in search.known(parent).values())
+            if failures >= self.step and len(self.pool.examples) >= 2 * self.step:
+                break
+        self.chooser.study(search.known(parent))
+
+    def _advance(self) -> str | None:
+        """Find a better set than the best, or return why the search ends."""
+        search, best = self.search, self.best
+        results = search.known(best.prompt)
+        if results and all(map(passed, results.values())):
+            return f"The prompt passed all {counted(len(results), 'case')} that it was tried on."
+        self.pool.learn(results)
+        self.chooser.study(results)
+        if not self.pool.examples:
+            return (
+                f"No case could be an example: the model passed none of the {len(results):,} that "
+                "were tried, and what they expect is not a whole answer that passes. Give some "
+                "cases a Reference, or an expected value for every required field."
+            )
+        sets = min(
+            search.calls_left // (3 * FIRST_GROUPS), MOST_SETS // (2 if best.examples else 1)
+        )
+        if search.calls_left < 2 * FEWEST_GROUPS:
+            return "The calls ran out. More of them may find more."
+        challengers = list({c.prompt.id: c for c in self._challengers(max(sets, 1))}.values())
+        if not challengers:
+            room = "the context window" if self.is_window_full else "a prompt, from these cases"
+            return f"There is no room for {'more' if best.examples else 'any'} examples in {room}."
+        try:
+            winner = self._winner(challengers)
+        except ContextTooSmall:
+            self.most, self.is_window_full = len(challengers[0].examples) * 2 // 3, True
+            return None if best.examples else self._advance()
+        if winner is best:
+            return f"{counted(len(challengers[0].examples), 'example')} did not do clearly better."
+        self.best = winner
+        return None
+
+    def _challengers(self, count: int) -> Iterator[Candidate]:
+        search, kept = self.search, self.best.examples
+        for _ in range(count):
+            size = min(len(kept) + self.step, self.most)
+            examples = self.chooser.extended(kept, self.pool.examples, size)
+            while len(examples) > len(kept) + 1 and _length(examples) > MOST_CHARACTERS:
+                examples.pop()
+            while len(examples) > len(kept) and _length(kept) < MOST_CHARACTERS:
+                ordered = self.chooser.ordered(examples, search.random)
+                parts = self.pool.turns.parent_with([t for e in ordered for t in e.turns])
+                prompt = search.prompt(parts, [example.case for example in ordered])
+                if self._fits(prompt):
+                    yield Candidate(prompt, examples)
+                    break
+                self.most, self.is_window_full = len(examples) * 2 // 3, True
+                examples = examples[: self.most]
+
+    def _fits(self, prompt: Variant) -> bool:
+        search = self.search
+        cases = [case for case in search.cases if case.id not in search.left_out(prompt)]
+        longest = sorted(cases, key=lambda case: len(str((case.turns, case.values))))[-1:]
+        try:
+            [results] = search.score([prompt], longest)
+        except ContextTooSmall:
+            return False
+        return all(
+            (a.prompt_tokens or 0) + (a.completion_tokens or 0) <= MOST_FILLED * a.window
+            for result in results.values()
+            if (a := result.answer) and a.window
+        )
+
+    def _winner(self, challengers: list[Candidate]) -> Candidate:
+        """Halve the challengers down to one, and return it if it clearly leads the best."""
+        search, best = self.search, self.best
+        self.raced += len(challengers)
+        goal = FIRST_GROUPS
+        while len(challengers) > 1:
+            search.status = f"racing {len(challengers)} sets of examples"
+            prompts = [challenger.prompt for challenger in challengers]
+            floor = search.calls_left // 4
+            cases = _cases(search.affordable(prompts, self._unshown(prompts)[:goal], floor))
+            passes = {
+                prompt.id: sum(map(passed, results.values()))
+                for prompt, results in zip(prompts, search.score(prompts, cases), strict=True)
+            }
+            challengers.sort(key=lambda challenger: -passes[challenger.prompt.id])
+            challengers, goal = challengers[: (len(challengers) + 1) // 2], goal * 2
+        search.status = f"trying {counted(len(challengers[0].examples), 'example')}"
+        return challengers[0] if self._leads(challengers[0].prompt, best.prompt) else best
+
+    def _leads(self, challenger: Variant, best: Variant) -> bool:
+        """Compare on more and more groups, until the lead is plain or its absence is."""
+        search, pair = self.search, [challenger, best]
+        groups, goal, lead = self._unshown(pair), FIRST_GROUPS, 0.0
+        while look := search.affordable(pair, groups[:goal]):
+            ours, theirs = search.score(pair, _cases(look))
+            changes = [sum(passed(ours[c.id]) - passed(theirs[c.id]) for c in g) for g in look]
+            # In standard errors.
+            lead = sum(changes) / math.sqrt(sum(change**2 for change in changes) or 1)
+            is_hopeless = lead <= (0 if goal >= 4 * FIRST_GROUPS else -1)
+            if lead >= 2.5 or is_hopeless or len(look) < goal or goal >= 16 * FIRST_GROUPS:
+                break
+            goal *= 2
+        return lead >= 1
+
+    def _unshown(self, prompts: Sequence[Variant]) -> list[list[Case]]:
+        shown = set[str]().union(*map(self.search.left_out, prompts))
+        return [group for group in self.search.groups if group[0].id not in shown]
+
+    def _confusions(self) -> list[str]:
+        most = [
+            f'"{excerpt(answered, 40)}" for "{excerpt(expected, 40)}" ({count:,})'
+            for (_, expected, answered), count in self.chooser.confusions.most_common(3)
+            if count > 1
+        ]
+        return [f"The commonest mistakes of the parent: {', '.join(most)}."] if most else []
+
+    def _notes(self) -> Iterator[str]:
+        if examples := self.best.examples:
+            yield f"Chose {counted(len(examples), 'example')}, from {counted(self.raced, 'set')}."
+            for source, count in Counter(example.source for example in examples).items():
+                yield f"In {count:,}, the answer is {SOURCES[source]}."
+
+
+def _cases(groups: Sequence[list[Case]]) -> list[Case]:
+    return [case for group in groups for case in group]
+
+
+def _length(examples: Sequence[Example]) -> int:
+    return sum(len(str(turn)) for example in examples for turn in example.turns)
