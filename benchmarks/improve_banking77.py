@@ -53,7 +53,7 @@ def write(project: Project, cases: list[dict], prompt: str, **experiment: object
 
 
 def main(data: str, url: str, folder: str, calls: str = "600", seed: str = "0") -> None:
-    with open(data, newline="", encoding="utf-8") as file:
+    with Path(data).open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     chance = random.Random(int(seed))
     intents = sorted(chance.sample(sorted({row["category"] for row in rows}), INTENTS))

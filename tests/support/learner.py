@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import pairwise
 
 WORDS_OF_A_LABEL, COMMON_WORDS = 14, 60
 
@@ -26,7 +27,7 @@ def cases(count, labels, seed=0, mislabelled=0.0):
 def answer(messages):
     """The label whose examples share the most words. It leans to frequent and to late labels."""
     words, votes, shared = set(messages[-1]["content"].split()), Counter(label0=0.01), {}
-    for place, (turn, reply) in enumerate(zip(messages, messages[1:], strict=False)):
+    for place, (turn, reply) in enumerate(pairwise(messages)):
         if reply["role"] == "assistant":
             known = shared.setdefault(label := reply["content"], set())
             new = words.intersection(turn["content"].split()) - known
