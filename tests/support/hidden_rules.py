@@ -129,5 +129,26 @@ class World:
         return self.workload.slips + SLIPS_PER_LINE * instructions.strip().count("\n")
 
 
+# The world that `_FUNCTIONS` ask.
+served = None
+_FUNCTIONS = """from tests.support import hidden_rules
+
+async def answer(messages):
+    return hidden_rules.served.answer(messages)
+
+async def propose(messages):
+    return hidden_rules.served.propose(messages[-1]["content"])
+"""
+
+
+def serve_as_functions(world, folder):
+    """Write a project whose two models are this world's, for commands in this process."""
+    global served
+    served = world
+    llm, optimizer = ({"Function": f"models.py:{f}", "Version": "1"} for f in ("answer", "propose"))
+    world.write(folder, Llm=llm, Optimizer=optimizer)
+    (folder / "models.py").write_text(_FUNCTIONS)
+
+
 def _another(team):
     return TEAMS[TEAMS.index(team) - 1]

@@ -37,6 +37,11 @@ class ExperimentSettings(Section):
     )
     holdout_tries: Count = Field(20, le=1000, description="How often `confirm` may be asked.")
     race_seed: int = Field(0, description="Decides the order of cases under `--race`.")
+    max_rewrite_length: Count | None = Field(
+        None,
+        description="The most characters in a message that `improve --by rewrite` proposes. "
+        "Left out: twice the parent's, and at least 2,000.",
+    )
     state_directory: str = Field(".promptab", description="Where the cache and the runs are kept.")
 
     @field_validator("holdout", mode="before")
