@@ -34,7 +34,7 @@ def passed(run):
 def test_the_exported_names():
     classes = "Application Champion PromptabError Run"
     functions = "blame calibrate champion confirm evaluate evaluate_async"
-    functions += " load_champion load_run load_runs write_sample"
+    functions += " improve load_champion load_run load_runs write_sample"
     assert promptab.__all__ == f"{classes} {functions}".split()
     for name in promptab.__all__:
         assert name in dir(promptab)

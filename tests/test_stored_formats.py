@@ -86,7 +86,7 @@ def test_an_entry_keeps_and_seals_the_keys_of_a_later_release(project):
     record = project.read("appsettings.champion.json")
     (entry,) = record["history"]
     entry |= {"basis": "no_worse", "tries": 0, "holdout": {"confirmed": True, "note": None}}
-    entry["prompt"]["parent"] = {"id": "triage_v0"}
+    entry["prompt"]["forked_from"] = {"id": "triage_v0"}
     entry["setup"]["tools"] = []
     # Nor may an entry gain a key that it was written without.
     del entry["excluded_cases"], entry["seal"]

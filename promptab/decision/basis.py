@@ -31,7 +31,7 @@ def challenger_basis(
         return "better", found
     if _is_within(found, margin) and not (recorded and is_loss(recorded)):
         return "no_worse", found
-    return "forced" if found.broken else "breaks_nothing", found
+    return "forced" if found.all_broken else "breaks_nothing", found
 
 
 def is_loss(comparison: Comparison) -> bool:

@@ -8,7 +8,14 @@ from statistics import fmean
 
 from promptab.decision.groups import Total, group_totals
 from promptab.decision.margin import ONE_SIDED, Changes
-from promptab.decision.outcomes import Outcomes, differences, groups_of, shares_of
+from promptab.decision.outcomes import (
+    BesideExamples,
+    Outcomes,
+    differences,
+    groups_of,
+    shares_of,
+    with_examples,
+)
 from promptab.decision.power import Disagreement, cases_for_margin
 from promptab.decision.statistics import (
     ALPHA,
@@ -22,6 +29,7 @@ from promptab.decision.statistics import (
 from promptab.decision.summary import Comparison, Standing, Verdict
 
 Pair = tuple[str, str]
+_VERDICTS = ["worse", "inconclusive", "better"]
 
 
 def compare_ranking(
@@ -101,7 +109,43 @@ def compare(
     """The first `reported` pairs of a family, each as (variant, baseline).
 
     The groups are those of the variant's outcomes, since a baseline's may be from the record.
+    Where a variant breaks example cases of its own, a claim must also hold with those counted.
     """
+    found = _compare(family, outcomes, partial, reported, margin)
+    if not any(isinstance(outcomes[variant], BesideExamples) for variant, _ in family):
+        return found
+    # Each pair gets names of its own, since what counts depends on the pair.
+    pairs = [(f"{n} {variant}", f"{n} {baseline}") for n, (variant, baseline) in enumerate(family)]
+    sides, untested = {}, set()
+    for (variant, baseline), (ours, theirs) in zip(family, pairs, strict=True):
+        sides[ours] = with_examples(outcomes[variant])
+        # An example in the baseline alone would be evidence for the baseline.
+        shared = sides[ours].keys() - outcomes[variant].keys() | outcomes[baseline].keys()
+        sides[theirs] = {c: o for c, o in with_examples(outcomes[baseline]).items() if c in shared}
+        untested |= {ours} if variant in partial or baseline in partial else set()
+    whole = _compare(pairs, sides, untested, reported, margin)
+    return list(map(_less_favourable, found, whole))
+
+
+def _less_favourable(found: Comparison, whole: Comparison) -> Comparison:
+    counted = set(found.broken_cases)
+    if not (broken := [case for case in whole.broken_cases if case not in counted]):
+        return found
+    tests = set[str]()
+    if _VERDICTS.index(whole.verdict) < _VERDICTS.index(found.verdict):
+        tests |= {"verdict", "p_value", "p_adjusted", "smallest_detectable"}
+    if found.no_worse and not whole.no_worse:
+        tests |= {"no_worse", "largest_loss", "cases_needed"}
+    return found.model_copy(update=whole.model_dump(include=tests) | {"broken_examples": broken})
+
+
+def _compare(
+    family: Sequence[Pair],
+    outcomes: Mapping[str, Outcomes],
+    partial: Collection[str],
+    reported: int | None,
+    margin: float | None,
+) -> list[Comparison]:
     shares = {name: shares_of(outcomes[name]) for name in set(itertools.chain(*family))}
     groups = {name: groups_of(outcomes[name]) for name in dict(family)}
     p_values = []

@@ -20,7 +20,7 @@ def basis_under_holdout(
             return basis, found
     elif answer in ("better", "no_worse") and not _loses_to_record(variant, since):
         return answer, found
-    return "forced" if found.broken else "breaks_nothing", found
+    return "forced" if found.all_broken else "breaks_nothing", found
 
 
 def _loses_to_record(variant: str, since: SincePromotion | None) -> bool:

@@ -67,7 +67,7 @@ def harmful_edits(
             yield f"{edit.variant}: the edit is significantly worse {_counts(edit)}"
         if is_under(now, floor) and not is_under(before, floor):
             yield f"{edit.variant}: it was at {percent(before)}, and now {under_floor(now, floor)}"
-        if broken := [case for case in edit.broken_cases if case in critical]:
+        if broken := [case for case in edit.all_broken if case in critical]:
             yield f"{edit.variant}: the edit breaks critical {listing(broken)}"
 
 
@@ -112,7 +112,7 @@ def _shown_worse(comparisons: Sequence[Comparison], summary: Summary) -> list[Co
 
 
 def _counts(comparison: Comparison) -> str:
-    return f"({comparison.broken:,} broken, {comparison.fixed:,} fixed)"
+    return f"({len(comparison.all_broken):,} broken, {comparison.fixed:,} fixed)"
 
 
 def _named(

@@ -28,6 +28,18 @@ class Outcome:
 Outcomes = dict[str, Outcome]
 
 
+class BesideExamples(Outcomes):
+    """The outcomes that count for a prompt. Those of its example cases are kept apart."""
+
+    def __init__(self, counting: Outcomes, examples: Outcomes) -> None:
+        super().__init__(counting)
+        self.examples = examples
+
+
+def with_examples(outcomes: Outcomes) -> Outcomes:
+    return outcomes | outcomes.examples if isinstance(outcomes, BesideExamples) else outcomes
+
+
 def outcomes_of(
     rows: Iterable[tuple[str, Sequence[str], Sequence[str]]], groups: Groups = NO_GROUPS
 ) -> Outcomes:

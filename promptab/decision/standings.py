@@ -7,7 +7,7 @@ from functools import cache
 from statistics import fmean
 
 from promptab.decision.groups import group_totals
-from promptab.decision.outcomes import Outcomes, groups_of, pass_rate, shares_of
+from promptab.decision.outcomes import Outcomes, groups_of, pass_rate, shares_of, with_examples
 from promptab.decision.statistics import rate_interval
 from promptab.decision.summary import Reason, Slice, Standing
 from promptab.inputs.experiment import Experiment
@@ -65,7 +65,7 @@ def measure(
     judging = [call.judge_cost for call in calls]
     judge_cost = None if None in judging else math.fsum(filter(None, judging))
     passes, repeats = sum(outcome.passes for outcome in outcomes.values()), experiment.repeats
-    is_partial = len(outcomes) < len(experiment.dataset.cases)
+    is_partial = len(with_examples(outcomes)) < len(experiment.dataset.cases)
     unsafe = {call.case.id for call in calls if call.score and not call.score.is_safe}
     critical = [case.id for case in experiment.dataset.cases if case.critical]
     groups = groups_of(outcomes)

@@ -8,6 +8,7 @@ from pydantic import Field
 from promptab.decision.floors import is_under, told_apart
 from promptab.decision.holdout import Exposure
 from promptab.decision.judge_check import JudgeCheck
+from promptab.decision.outcomes import Outcome
 from promptab.decision.record import Record
 from promptab.inputs.experiment import Trigger
 from promptab.records.variant import Variant
@@ -70,6 +71,8 @@ class Standing(Record):
     slices: list[Slice]
     # The floors that it misses.
     shortfalls: list[str] = []
+    # By case: its own examples and their groups, which the figures above leave out.
+    examples: dict[str, Outcome] = {}
 
 
 class Comparison(Record):
@@ -98,6 +101,12 @@ class Comparison(Record):
     fixed_cases: list[str]
     broken_cases: list[str]
     broken_by_check: dict[str, list[str]]
+    # Of the variant's example cases, which the counts leave out.
+    broken_examples: list[str] = []
+
+    @property
+    def all_broken(self) -> list[str]:
+        return [*self.broken_cases, *self.broken_examples]
 
 
 class Drift(Record):

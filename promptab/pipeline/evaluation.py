@@ -63,3 +63,5 @@ class Evaluation:
     judge_check: JudgeCheck | None = None
     # Why a race stopped it as sure to fail, if one did.
     lost_cause: str | None = None
+    # Of each variant on its own example cases, which `results` leaves out.
+    example_results: list[Result] = field(default_factory=list)

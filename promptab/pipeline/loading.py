@@ -12,6 +12,7 @@ from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.files import is_prompt_file, load_prompts, prompt_paths
 from promptab.pipeline.baselines import add_champion, add_parents, drop_unfillable
+from promptab.pipeline.examples import with_no_evidence
 from promptab.records.case import Dataset
 from promptab.records.prompt import Prompt
 from promptab.records.variant import Variant
@@ -81,6 +82,7 @@ def assemble(project: Project, lineup: Lineup, cases: Cases) -> Experiment:
     experiment = Experiment(project, lineup, *cases, project.settings.experiment.repeats)
     drop_unfillable(experiment)
     experiment.validate()
+    Problems(with_no_evidence(experiment)).raise_any()
     return experiment
 
 

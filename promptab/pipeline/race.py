@@ -10,6 +10,7 @@ from statistics import fmean
 from promptab.decision.groups import find_groups, members
 from promptab.decision.lost_cause import LostCause
 from promptab.decision.racing import GROUPS_PER_LOOK, Race
+from promptab.pipeline.examples import examples_in
 from promptab.pipeline.plan import Plan
 from promptab.pipeline.runner import Invoke, Runner
 from promptab.records.call import Call, Result, grouped
@@ -33,7 +34,10 @@ def race(plan: Plan, runner: Runner, invoke: Invoke | None) -> Plan:
     groups = members(order, find_groups(experiment.dataset.cases, lineup.variants))
     critical = [case for case in order if by_case[case][0].case.critical]
     racers = [variant.id for variant in lineup.variants if variant.role == "variant"]
-    field = Race(racers, len(order), protected=lineup.protected)
+    examples = defaultdict(set, examples_in(experiment))
+    # The variants race on the cases that count for all of them, as the ranking does.
+    shown = set[str]().union(*examples.values())
+    field = Race(racers, len(order) - len(shown), protected=lineup.protected)
     cause = LostCause(field, [*map(len, groups)], experiment.repeats, settings.gate, lineup)
     # By variant and case, the share of passes so far.
     shares: dict[str, dict[str, float]] = defaultdict(dict)
@@ -54,12 +58,14 @@ def race(plan: Plan, runner: Runner, invoke: Invoke | None) -> Plan:
             if share < 1 and repeats[0].case.critical:
                 cause.note_critical_failure(name, case)
         whole = [group for group in seen if unscored.isdisjoint(group)]
-        values = {
-            name: [[shares[name][case] for case in group] for group in whole] for name in asked
-        }
-        cause.look(values)
-        means = {name: [*map(fmean, values[name])] for name in running}
-        field.look(means, [*map(len, whole)], kept=cause.undecided())
+        # A stop must be right whether or not an example case counts, so each is taken as passed.
+        excused = {name: examples[name] | examples[lineup.champion or name] for name in asked}
+        cause.look(
+            {n: [[c in excused[n] or shares[n][c] for c in g] for g in whole] for n in asked}
+        )
+        common = [kept for group in whole if (kept := [c for c in group if c not in shown])]
+        means = {name: [fmean([shares[name][c] for c in g]) for g in common] for name in running}
+        field.look(means, [*map(len, common)], kept=cause.undecided())
         start += step
         if dropped := set(running).difference(field.running):
             plan = _without_unasked(plan, dropped, shares)

@@ -112,5 +112,5 @@ def _stored_outcomes(experiment: Experiment, groups: Groups) -> Iterator[tuple[s
         ]
         whole = [s.id for s in run.ranking if not s.partial] if same else []
         for name in sorted(whole, key=lambda name: name != summary.champion):
-            found = {case: replace(outcomes[name][case], group=groups.get(case)) for case in same}
-            yield name, run.id, found
+            own = outcomes[name]
+            yield name, run.id, {c: replace(own[c], group=groups.get(c)) for c in same if c in own}

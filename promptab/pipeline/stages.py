@@ -8,6 +8,7 @@ from promptab.inputs.experiment import Experiment
 from promptab.model.session import Session
 from promptab.pipeline.edits import with_edits
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.examples import split_results
 from promptab.pipeline.holdout import exposure_of
 from promptab.pipeline.judge_check import check_judge
 from promptab.pipeline.judging import Grader
@@ -56,7 +57,8 @@ def send(planned: Plan, runner: Runner, invoke: Invoke | None = None) -> Plan:
 def score(planned: Plan, runner: Runner) -> Evaluation:
     experiment, project = planned.experiment, planned.experiment.project
     results = list(runner.results(planned.calls))
-    judge_check = check_judge(experiment, runner, results)
+    counting, examples = split_results(experiment, results)
+    judge_check = check_judge(experiment, runner, counting)
     runner.note_gaps(planned.calls)
     variants, judge = experiment.lineup.variants, runner.judge
     sessions = {variant.model: runner.session(variant) for variant in variants}.values()
@@ -69,7 +71,8 @@ def score(planned: Plan, runner: Runner) -> Evaluation:
         run_id=new_run_id(runner.started_at),
         started_at=runner.started_at,
         seconds=runner.seconds,
-        results=results,
+        results=counting,
+        example_results=examples,
         setups=setups_of(variants, planned.targets, runner),
         judge=_grader_setup(judge, judge_settings(project)),
         providers=_distinct(session.provider for session in sessions),

@@ -6,12 +6,13 @@ from promptab.decision.comparisons import compare, compare_ranking, compare_with
 from promptab.decision.drift import Night
 from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
 from promptab.decision.groups import NO_GROUPS, Groups, count_groups, find_groups
-from promptab.decision.outcomes import Outcomes, outcomes_of
+from promptab.decision.outcomes import BesideExamples, Outcomes, outcomes_of
 from promptab.decision.standings import measure, quality, rank, slice_cases
-from promptab.decision.summary import CaseAnswers, GateVerdict, Summary, TrialSelection
+from promptab.decision.summary import CaseAnswers, GateVerdict, Standing, Summary, TrialSelection
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.remarks import remarks_on
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.examples import example_remarks
 from promptab.pipeline.judged_cases import dropped_sentence, judged_cases
 from promptab.pipeline.nights import drift_tonight
 from promptab.pipeline.recorded import since_promotion
@@ -43,7 +44,7 @@ def summarize(
 
 
 def _described(evaluation: Evaluation) -> Summary:
-    experiment, results = evaluation.experiment, evaluation.results
+    experiment, results = evaluation.experiment, evaluation.results + evaluation.example_results
     project, lineup, selection = experiment.project, experiment.lineup, experiment.selection
     answered = evaluation.calls.sent + evaluation.calls.cached
     return Summary(
@@ -139,12 +140,7 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
     experiment = evaluation.experiment
     lineup, gate = experiment.lineup, experiment.project.settings.gate
     groups = find_groups(experiment.dataset.cases, lineup.variants)
-    slices, outcomes, standings = slice_cases(experiment.dataset.cases), {}, []
-    for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
-        outcomes[name] = _outcomes(calls, groups)
-        standing = measure(calls, outcomes[name], slices, experiment)
-        standings.append(standing.model_copy(update={"shortfalls": [*shortfalls(standing, gate)]}))
-    ranking = rank(standings)
+    ranking, outcomes, qualities = _measured(evaluation, groups)
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
     summary = summary.model_copy(update={"winner": winner.id})
     compared = ranking
@@ -152,9 +148,12 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
         # Any prompt is "worse" on the cases that it failed. Partial ones are counted, not tested.
         compared = [standing.model_copy(update={"partial": True}) for standing in ranking]
     found = {
-        "tied_on_quality": [other.id for other in others if quality(other) == quality(winner)],
+        "tied_on_quality": [
+            other.id for other in others if qualities[other.id] == qualities[winner.id]
+        ],
         "groups": count_groups(summary.cases, groups),
         "variants": ranking,
+        "remarks": [*summary.remarks, *example_remarks(experiment, ranking)],
         "comparisons": compare_ranking(
             compared, outcomes, lineup.champion, summary.gated, gate.margin
         ),
@@ -164,6 +163,39 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
         "edits": compare(list(lineup.parents.items()), outcomes, margin=gate.margin),
     }
     return summary.model_copy(update=found), outcomes
+
+
+def _measured(
+    evaluation: Evaluation, groups: Groups
+) -> tuple[list[Standing], dict[str, Outcomes], dict[str, tuple[float, ...]]]:
+    """Return the ranking, and by variant its outcomes and the quality that it was ranked by."""
+    experiment, gate = evaluation.experiment, evaluation.experiment.project.settings.gate
+    slices = slice_cases(experiment.dataset.cases)
+    examples = grouped(evaluation.example_results, lambda call: call.variant.id)
+    shown = {call.case.id for call in evaluation.example_results}
+
+    def measured(calls: Sequence[Result]) -> Standing:
+        return measure(calls, _outcomes(calls, groups), slices, experiment)
+
+    standings, outcomes, ranked = {}, {}, []
+    for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
+        own = _outcomes(examples.get(name, ()), groups)
+        counting = _outcomes(calls, groups)
+        outcomes[name] = BesideExamples(counting, own) if own else counting
+        standing = measure(calls, outcomes[name], slices, experiment)
+        found: dict[str, object] = {"shortfalls": [*shortfalls(standing, gate)], "examples": own}
+        if own:
+            # Making an example of a case that fails must not get a prompt past the gate.
+            whole = measured([*calls, *examples[name]])
+            missed = [f"{said}, with its example cases" for said in shortfalls(whole, gate)]
+            found["shortfalls"] = found["shortfalls"] or missed
+            found["failed_critical_cases"] = whole.failed_critical_cases
+        standings[name] = standing.model_copy(update=found)
+        if shown and (common := [call for call in calls if call.case.id not in shown]):
+            standing = measured(common).model_copy(update={"partial": standing.partial})
+        ranked.append(standing)
+    qualities = {standing.id: quality(standing) for standing in ranked}
+    return [standings[standing.id] for standing in rank(ranked)], outcomes, qualities
 
 
 def _with_record(

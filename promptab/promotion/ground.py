@@ -5,7 +5,7 @@ from typing import NamedTuple
 from promptab.decision.basis import Basis, challenger_basis, is_loss
 from promptab.decision.comparisons import compare_in_hindsight
 from promptab.decision.confirmed import basis_under_holdout
-from promptab.decision.outcomes import Outcomes
+from promptab.decision.outcomes import Outcomes, with_examples
 from promptab.decision.summary import (
     Comparison,
     SincePromotion,
@@ -86,7 +86,7 @@ def why_no_basis(
         return f"{why}Renew the champion in the clone that holds its run, {_FORCE}"
     if found is None:
         return f"{why}No case is left to compare. Make one change at a time, {_FORCE}"
-    is_recorded = found in since.comparisons
+    is_recorded, broken = found in since.comparisons, found.all_broken
     if summary.exposure and summary.exposure.holdout and not is_loss(found):
         flag = " --no-worse" if margin and found.verdict != "better" else ""
         ask = f"Run `promptab confirm {name}{flag}`"
@@ -95,7 +95,7 @@ def why_no_basis(
         if since.compares_with_record:
             ask = "List the champion's model and the new one under Models, and confirm"
         return (
-            f"{why}{name} breaks {counted(found.broken, 'case')} ({listing(found.broken_cases)}), "
+            f"{why}{name} breaks {counted(len(broken), 'case')} ({listing(broken)}), "
             f"and has no yes from the holdout against this champion. {ask}, fix those cases, "
             f"{_FORCE}"
         )
@@ -103,10 +103,14 @@ def why_no_basis(
     remedy = "Undo that change, fix those cases" if since.model_changes else "Fix those, add cases"
     return (
         f"{why}{name} is not shown better than {rival} ({found.verdict}: {found.fixed:,} fixed), "
-        f"and it breaks {counted(found.broken, 'case')}: {listing(found.broken_cases)}. "
+        f"and it breaks {counted(len(broken), 'case')}: {listing(broken)}. "
         f"{why_not_within(found, margin)}{remedy}, {_FORCE}"
     )
 
 
 def leaks_of(outcomes: Outcomes) -> Leaks:
-    return {case: sorted(set(o.forbidden)) for case, o in sorted(outcomes.items()) if o.forbidden}
+    return {
+        case: sorted(set(o.forbidden))
+        for case, o in sorted(with_examples(outcomes).items())
+        if o.forbidden
+    }

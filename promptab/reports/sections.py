@@ -5,6 +5,7 @@ from pathlib import Path
 
 from promptab.decision.summary import Comparison, Slice, Standing, Summary
 from promptab.inputs.files import shown
+from promptab.records.call import grouped
 from promptab.records.variant import Variant
 from promptab.reports import edits, grid, holdout, judge, margin, tradeoffs, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table
@@ -201,8 +202,10 @@ def failures(summary: Summary) -> Iterator[Block]:
 
 
 def slice_rows(ranking: Sequence[Standing]) -> list[tuple[Slice, ...]]:
-    """Each slice under each variant that ran on every case."""
-    return list(zip(*(s.slices for s in ranking if not s.partial), strict=True))
+    """Each slice under each variant that ran on every case, unless one has it all as examples."""
+    whole = [standing for standing in ranking if not standing.partial]
+    rows = grouped((part for s in whole for part in s.slices), lambda part: (part.by, part.value))
+    return [tuple(row) for row in rows.values() if len(row) == len(whole)]
 
 
 def slices(summary: Summary) -> Iterator[Block]:

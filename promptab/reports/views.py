@@ -10,7 +10,7 @@ from promptab.errors import InputError
 from promptab.reports import grid, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
 from promptab.store.runs import Run
-from promptab.text import counted, excerpt, percent, suggestion
+from promptab.text import counted, excerpt, listing, percent, suggestion
 
 MOST_FAILING_CASES = 100
 _BARS = "▁▂▃▄▅▆▇█"
@@ -51,6 +51,10 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
         notes += [f"{n}: {credit}" for n in fields if (credit := wording.partial_credit(row, n))]
         if notes := notes + wording.reasons_given(row, run.summary):
             yield Bullets(notes)
+    for standing in run.ranking:
+        if example := standing.examples.get(case_id):
+            outcome = f"failed ({listing(sorted(set(example.reasons)))})" * bool(example.reasons)
+            yield Heading(f"{standing.id}: {outcome or 'passed'}, as one of its example cases")
 
 
 def failing_cases(run: Run) -> Iterator[Block]:

@@ -159,6 +159,11 @@ def comparison_details(comparison: Comparison, summary: Summary | None) -> Itera
         )
     for check, broken in comparison.broken_by_check.items():
         yield f"Broken by {check}: {listing(broken, 8)}."
+    if broken := comparison.broken_examples:
+        yield (
+            f"It also breaks {len(broken):,} of its example cases, so the verdict must hold with "
+            f"those counted too: {listing(broken, 8)}."
+        )
     if summary and comparison.interval and (losses := lost_slices(comparison, summary)):
         described = [
             f"{now.by} {readable_label(now.value)} "
@@ -173,7 +178,8 @@ def lost_slices(comparison: Comparison, summary: Summary) -> list[tuple[Slice, S
     if comparison.baseline not in summary.setups:
         return []
     before = {(s.by, s.value): s for s in summary.standing(comparison.baseline).slices}
-    pairs = [(before[s.by, s.value], s) for s in summary.standing(comparison.variant).slices]
+    after = summary.standing(comparison.variant).slices
+    pairs = [(before[s.by, s.value], s) for s in after if (s.by, s.value) in before]
     losses = [(was, now) for was, now in pairs if now.pass_rate < was.pass_rate]
     return sorted(losses, key=lambda pair: (pair[1].pass_rate - pair[0].pass_rate) * pair[1].cases)
 

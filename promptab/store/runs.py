@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from promptab.decision.groups import NO_GROUPS, Groups, find_groups
-from promptab.decision.outcomes import Outcomes, outcomes_of
+from promptab.decision.outcomes import BesideExamples, Outcomes, outcomes_of
 from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Standing, Summary
 from promptab.errors import InputError, Refused, StorageError, Unanswered, storing
 from promptab.inputs.files import WorkTree, shown
@@ -112,7 +112,12 @@ class Run:
                 found = (row["case_id"], row["reasons"], row["forbidden_found"])
                 rows[row["variant_id"]].append(found)
         groups = self._groups()
-        return {variant: outcomes_of(found, groups) for variant, found in rows.items()}
+        outcomes = {variant: outcomes_of(found, groups) for variant, found in rows.items()}
+        return outcomes | {
+            standing.id: BesideExamples(outcomes[standing.id], standing.examples)
+            for standing in self.summary.variants
+            if standing.examples
+        }
 
     def case_hashes(self) -> dict[str, str]:
         return {row["case_id"]: row["hash"] for row in self.rows("cases", "case_id", "hash")}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptab.decision.blame import Blame, Repair
+from promptab.decision.examples import example_cases
 from promptab.decision.summary import HOW_TO_EXPECT
 from promptab.errors import InputError
 from promptab.inputs.experiment import Experiment
@@ -165,9 +166,11 @@ def _edit(runner: Runner, pair: Pair, part: Experiment) -> Edit:
 def _find_flips(
     asker: Asker, pair: Pair, runs: Sequence[Run], limit: int | None, notify: Notify
 ) -> _Flips:
-    """Compare both prompts on every case, asking for whatever no stored run has."""
+    """Compare both prompts on all but their example cases, asking for what no run has."""
     experiment, prompts = asker.runner.experiment, (pair.before, pair.after)
-    ids, repeats = [case.id for case in experiment.dataset.cases], range(experiment.repeats)
+    cases, repeats = experiment.dataset.cases, range(experiment.repeats)
+    examples = {case for prompt in prompts for case in example_cases(prompt, cases)}
+    ids = [case.id for case in cases if case.id not in examples]
     before, after = known = [asker.stored(prompt, runs) for prompt in prompts]
     lacking = [
         call

@@ -57,6 +57,8 @@ def _mark(tally: Tally, side: Side) -> Mark:
     if not repeats:
         if not side.is_own:
             return Mark("n/a", "not run on this case", "plain", ())
+        if any(s.id == side.name and s.examples and not s.partial for s in summary.variants):
+            return Mark("n/a", "not counted: an example in this prompt", "plain", ())
         why = ": the race stopped first" if summary.variants or summary.partial else ""
         return Mark("n/a", f"not asked{why}", "plain", ("unasked",))
     if summary.status == "unscored":

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import accumulate
 
+from promptab.decision.examples import example_cases
 from promptab.decision.groups import Total, find_groups, members
 from promptab.decision.margin import Changes
 from promptab.decision.record import Record
@@ -171,10 +172,12 @@ class Share(Reserve):
     def ask(self, pair: Pair, setups: Mapping[str, Setup]) -> Confirmation:
         experiment, project = self._experiment, self._experiment.project
         models = [[setups[v.id].model, setups[v.id].identity] for v in pair]
-        sample = sorted(experiment.dataset.hashes[case.id] for case in self.cases)
+        shown = example_cases(pair[0], experiment.dataset.cases)
+        cases = [case for case in self.cases if case.id not in shown]
+        sample = sorted(experiment.dataset.hashes[case.id] for case in cases)
         prompts = pair_hash(project, experiment.contract, pair)
         question = digest([prompts, models, sample, experiment.repeats, self._margin])[:16]
-        with HeldRun(experiment, self._runner, pair, self.cases) as run:
+        with HeldRun(experiment, self._runner, pair, cases) as run:
             with exclusive(project, "improve"):
                 asked = self._questions()
                 is_repeated = question in asked
