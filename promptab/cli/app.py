@@ -10,7 +10,7 @@ _HELP = """Change control for prompts: replay frozen cases, score, rank, and pro
 
 To try it:  promptab init demo && cd demo && promptab run --mock
 
-Then:       promptab report --format html --output report.html
+Then:       promptab view
 """
 _EXIT_CODES = (
     "Exit codes: 0 passed, 1 a quality rule said no, 2 bad input, 3 incomplete, "
