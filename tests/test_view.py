@@ -1,13 +1,11 @@
 """`promptab view`, over HTTP and in a browser."""
 
-import os
-import pty
 import re
 import shutil
 import socket
 import subprocess
+import sys
 
-import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect
@@ -16,7 +14,7 @@ from promptab.inputs.project import open_project
 from promptab.viewer import pages, site
 from tests.support.browser import chromium
 from tests.support.project import COMMAND
-from tests.support.serving import free_port, until
+from tests.support.serving import until
 from tests.support.viewing import Viewing, copy_run
 
 RUNS = ".promptab/runs/appsettings"
@@ -100,26 +98,20 @@ def test_the_browser_is_opened_without_the_secret_in_its_command(project, first)
         assert view.address.endswith(f"/?run={first}")
 
 
-def test_a_terminal_gets_the_whole_address_and_prefect_is_not_imported(project, first):
-    port, (ours, theirs) = free_port(), pty.openpty()
-    command = [*COMMAND, "view", "--no-open", "--port", str(port)]
-    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    with (
-        subprocess.Popen(command, cwd=project.root, stderr=theirs, env=environment) as process,
-        os.fdopen(ours) as terminal,
-    ):
-        os.close(theirs)
+def test_a_pipe_gets_the_whole_address_before_any_large_library_is_loaded(project, first):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], "view", first, "--no-open"]
+    pipe = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=project.root, **pipe) as process:
         try:
-            said = [terminal.readline()]
+            said = [next(process.stdout)]
             while "The reports are at" not in said[-1]:
-                said.append(terminal.readline())
-            address = said[-1].split()[-1]
-            assert httpx.get(f"{address}runs", trust_env=False).status_code == 200
+                said.append(next(process.stdout))
         finally:
             process.kill()
-    assert address.startswith(f"http://127.0.0.1:{port}/")
-    imported = {line.split()[-1] for line in said}
-    assert "jinja2" in imported and not imported & {"prefect", "pandas"}
+    *imported, address = (line.split()[-1] for line in said)
+    assert address.endswith(f"/?run={first}")
+    assert "pydantic" in imported
+    assert {"prefect", "pandas", "scipy"}.isdisjoint(imported)
 
 
 def test_a_taken_port_and_an_unknown_run_are_refused(project, first):

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
@@ -15,26 +13,9 @@ from promptab.errors import StorageError
 from promptab.inputs.project import Project
 from promptab.reports.html.page import Extension, as_html, content_policy, environment, stylesheet
 from promptab.store.runs import Run
+from promptab.viewer.addresses import View, link
 
 RUNS_PER_PAGE = 50
-
-
-class View(NamedTuple):
-    """What an address asks for."""
-
-    # Changes whenever the stored files behind the page do.
-    stamp: str
-    is_list: bool
-    run: str | None
-    against: str | None
-    # The address names no run, so it means whichever is the latest.
-    follows: bool
-
-
-def link(path: str = "./", **query: object) -> str:
-    """A relative address, which so keeps the secret path and a tunnel's port."""
-    given = urlencode({name: value for name, value in query.items() if value})
-    return f"{path}?{given}" if given else path
 
 
 def report(view: View, run: Run, against: Run | None) -> bytes:

@@ -1,7 +1,6 @@
-"""Starting the server, and handing its secret address to the user's browser alone."""
+"""Starting the server, and handing its secret address to the user and their browser."""
 
 import html
-import sys
 import threading
 import webbrowser
 from collections.abc import Callable
@@ -9,11 +8,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from promptab.access import listen_on_loopback, make_private, write_private
-from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.store.records import state_folder
 from promptab.store.runs import find_run, run_folders
-from promptab.viewer.pages import link
+from promptab.viewer.addresses import link
 from promptab.viewer.server import Server
 from promptab.viewer.site import Explain, Site
 
@@ -37,10 +35,8 @@ def view(
         stack.callback(launcher.unlink, missing_ok=True)
         if not run_folders(project):
             print_stderr("No run is stored yet. The page will show the first `promptab run`.")
-        # Anything but a terminal may be a log.
-        if not sys.stderr.isatty():
-            address = f"{server.origin}, behind a secret. To get in, open {shown(launcher)}"
-        print_stderr(f"The reports are at {address}\nCtrl-C stops it.")
+        print(f"The reports are at {address}", flush=True)
+        print_stderr("Ctrl-C stops it.")
         if opens_browser:
             # Some browsers' commands return only once the window is closed.
             threading.Thread(target=_open, args=(launcher, print_stderr), daemon=True).start()

@@ -13,8 +13,7 @@ from promptab.inputs.project import Project
 from promptab.store.blames import blame_folder
 from promptab.store.runs import Run, run_folders
 from promptab.text import digest, excerpt
-from promptab.viewer import pages
-from promptab.viewer.pages import View
+from promptab.viewer.addresses import View
 
 MOST_BYTES_CACHED = 64 * 2**20
 
@@ -51,6 +50,9 @@ class Site:
             status = {"stamp": stamp, "latest": latest}
             return Response(json.dumps(status).encode(), media_type="application/json")
 
+        # The report's libraries would delay the start.
+        from promptab.viewer import pages
+
         view = View(stamp, page == "runs", run, against, follows="run" not in query)
         unknown = [name for name in (run, against) if name and name not in folders]
         if unknown or page not in ("", "runs"):
@@ -59,7 +61,10 @@ class Site:
         try:
             if view.is_list or run is None:
                 return Response(pages.runs(view, self._project, folders, query.get("page", "")))
-            return Response(self._report(view, folders[run], folders.get(against or "")))
+            later, earlier = folders[run], folders.get(against or "")
+            return self._cached(
+                view, lambda: pages.report(view, Run(later), Run(earlier) if earlier else None)
+            )
         except Exception as error:
             is_refused = isinstance(error, InputError)
             code = HTTPStatus.BAD_REQUEST if is_refused else HTTPStatus.INTERNAL_SERVER_ERROR
@@ -69,14 +74,12 @@ class Site:
         """Wait for a report under way, since Python may abort if it exits during Arrow's work."""
         self._rendering.acquire()
 
-    def _report(self, view: View, folder: Path, other: Path | None) -> bytes:
+    def _cached(self, view: View, render: Callable[[], bytes]) -> Response:
         with self._rendering:
-            body = self._reports.pop(view, None)
-            body = body or pages.report(view, Run(folder), Run(other) if other else None)
-            self._reports[view] = body
+            self._reports[view] = body = self._reports.pop(view, None) or render()
             while sum(map(len, self._reports.values())) > MOST_BYTES_CACHED:
                 del self._reports[next(iter(self._reports))]
-            return body
+            return Response(body)
 
 
 def _stamp(folder: Path | None) -> list[tuple[str, int, int]]:

@@ -13,14 +13,15 @@ class Viewing:
     def __init__(self, project, *arguments, **environment):
         opening = [] if "BROWSER" in environment else ["--no-open"]
         self.process = project.start("view", *opening, *arguments, **environment)
-        self.said = ""
+        line = self.process.stdout.readline()
+        assert line, self.process.stderr.read()
+        self.address, self.said = line.split()[-1], ""
         while "Ctrl-C" not in self.said:
             line = self.process.stderr.readline()
             assert line, self.said
             self.said += line
-        self.launcher = project.root / re.search("open (.*)", self.said)[1]
-        self.address = re.search('href="(.*?)"', self.launcher.read_text())[1]
-        self.origin, self.secret = re.match(r"(.*\d)/(\w+)/", self.address).groups()
+        self.origin, port, self.secret = re.match(r"(.*:(\d+))/(\w+)/", self.address).groups()
+        self.launcher = project.root / f".promptab/view/{port}.html"
         self.http = httpx.Client(base_url=f"{self.origin}/{self.secret}/", trust_env=False)
 
     def __enter__(self):
