@@ -129,6 +129,8 @@ def test_the_search_stops_at_the_last_run_and_at_its_limit(project, monkeypatch)
     first = run(project, OLD)["run_id"]
     for number in range(80):
         shutil.copytree(home / first, home / f"2020-{number}")
+    # The count of versions tried reads each new run once.
+    run(project)
     read, reader = [], runs._read_summary
     monkeypatch.setattr(runs, "_read_summary", lambda path: read.append(path) or reader(path))
     run(project)
@@ -154,10 +156,10 @@ def test_a_variant_that_a_race_dropped_is_not_a_last_run(project):
     assert compared_with(run(project, NEW)) == full
 
 
-def test_only_the_cases_that_are_the_same_are_compared(project):
+def test_only_the_cases_that_ask_the_same_are_compared(project):
     run(project, OLD)
     cases = known.numbered(range(2, 25))
-    cases[0]["ExpectedCategory"] = "billing"
+    cases[0]["Variables"] = {"tone": "curt"}
     project.write("cases.json", cases)
     summary = run(project, NEW)
     assert (summary["edits"][0]["cases"], summary["edits"][0]["broken"]) == (17, 6)
@@ -165,6 +167,56 @@ def test_only_the_cases_that_are_the_same_are_compared(project):
     assert "100.0% to 64.7% on the 17 cases compared" in report(project)
     stored = {row["case_id"] for row in promptab.load_run(None, project.root).rows("previous")}
     assert stored == {f"T{n}" for n in range(3, 20)}
+
+
+def test_a_relabelled_case_is_scored_again_from_its_stored_answer(project):
+    run(project, OLD)
+    cases = known.numbered(range(20))
+    cases[2]["ExpectedCategory"] = "other"
+    cases[3]["Tags"] = ["urgent"]
+    cases[15]["ExpectedCategory"] = "billing"
+    project.write("cases.json", cases)
+    summary = run(project, NEW)
+    (edit,) = summary["edits"]
+    assert (edit["cases"], edit["fixed_cases"]) == (20, ["T0", "T2"])
+    assert edit["broken_cases"] == [f"T{n}" for n in range(3, 9)]
+    assert (summary["previous"]["v1"]["pass_rates"], summary["calls"]["sent"]) == ([0.8, 0.6], 20)
+    assert "the labels or tags of 3 cases have changed" in remarks(summary)
+
+
+def test_a_prompt_that_is_renamed_and_edited_at_once_is_an_edit(project):
+    known.run(project, v1=OLD, kept=f"{OLD} Thanks.")
+    assert known.run(project, "--variant", "v2", v2=NEW).json["edits"] == []
+    (project.root / "prompts/v1.txt").unlink()
+    summary = known.run(project, unlike="Answer in JSON.").json
+    assert [(e["variant"], e["broken"], e["fixed"]) for e in summary["edits"]] == [("v2", 7, 1)]
+    assert summary["copies"] == []
+    assert all(part in report(project) for part in ("taken to be v1", "+ miss=1-9"))
+    assert "v2@previous" in report(project, "--format", "html")
+    assert project.cli("blame", "--json").json["changes"][0]["fixed"] == ["T0"]
+    (project.root / "prompts/v2.txt").rename(project.root / "prompts/v3.txt")
+    summary = run(project)
+    assert summary["edits"] == summary["copies"] == []
+
+
+def test_a_rerun_recalls_a_harmful_edit_and_no_other(project):
+    run(project, OLD)
+    edited = run(project, NEW)["run_id"]
+    reminder = f"unchanged since an edit broke 7 cases and fixed 1. `promptab report {edited}`"
+    assert reminder in " ".join(project.cli("run", "--direct").out.split())
+    run(project, OLD)
+    assert "unchanged" not in project.cli("run", "--direct").out
+
+
+def test_run_and_report_print_the_same_json(project):
+    run(project, OLD)
+    assert run(project, NEW) == json.loads(report(project, "--format", "json"))
+
+
+def test_a_p_value_says_when_it_is_corrected_for_other_edits(project):
+    known.run(project, v1="One.", v2="Two.")
+    (edit, _) = known.run(project, v1="One. miss=0-6", v2="Two. miss=0-6").json["edits"]
+    assert "(p = 0.0625, corrected for 2 edits)" in edit["sentence"]
 
 
 def test_a_changed_contract_is_not_blamed_on_the_edit(project):
@@ -224,6 +276,21 @@ def test_a_race_that_stopped_early_shows_what_broke_and_is_no_last_run(project):
         assert all(part in text for part in ("stopped early", "got other", "+ miss=0-120"))
     assert "failed (stopped early)" in project.cli("history").out
     assert compared_with(run(project, NEW)) == full
+
+
+def test_a_race_that_stopped_under_the_floor_says_what_the_edit_broke(project):
+    known.set_up(project, 120)
+    project.configure(Gate={"MinPassRate": 0.8})
+    run(project, OLD)
+    summary = run(project, "miss=2-120", "--race")
+    (edit,), asked = summary["edits"], summary["calls"]["sent"]
+    assert (summary["partial"], edit["cases"], edit["p_value"]) == (True, asked, None)
+    assert edit["sentence"].endswith(f"of the {asked} compared before the race stopped.")
+    assert "%" not in edit["sentence"]
+    for kind in ("text", "markdown", "junit", "html"):
+        assert edit["sentence"] in " ".join(report(project, "--format", kind).split())
+    blamed = project.cli("blame", "--json").json["changes"]
+    assert set(edit["broken_cases"]) <= {case for change in blamed for case in change["broke"]}
 
 
 def test_against_shows_the_diff_and_the_settings_in_every_format(project):

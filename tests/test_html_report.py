@@ -125,6 +125,9 @@ def test_cases_can_be_searched_and_filtered(project, server, open_report):
     for words, found in [("EXPORT", "AD"), ("export empty", "D"), ("send your", "B"), ("zz", "")]:
         page.fill("#search", words)
         assert listed(page) == list(found)
+    page.fill("#search", "missing status page")
+    assert listed(page) == ["B"]
+    expect(page.locator("#case-table small").first).to_contain_text("failed: missing keyword")
     for choices, found in [
         ({"outcome": "broken"}, "B"),
         ({"outcome": "fixed", "tag": "urgent"}, "A"),
@@ -694,7 +697,7 @@ def test_trials_and_stopped_runs_are_marked_and_are_no_trend(project, server, op
     broken = known.run(project, "--race", v1="miss=0-50").json["comparisons"][0]["broken"]
     page = open_report()
     expect(page.locator(".masthead")).to_contain_text("stopped early")
-    assert pair(page) == ("v1@champion", "v1")
+    assert pair(page) == ("v1@previous", "v1")
     expect(page.locator("#broken .badge")).to_have_text(str(broken))
     expect(page.locator("#outcome [value=unanswered]")).to_have_count(0)
     known.run(project, v1="miss=0-6")

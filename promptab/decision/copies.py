@@ -1,11 +1,12 @@
 """A prompt that was saved as a new file, against the one that it was likely copied from."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from promptab.decision.comparisons import compare, compare_in_hindsight
 from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import Comparison, Summary
+from promptab.records.variant import Variant
 
 LEAST_LIKENESS = 0.5
 
@@ -16,10 +17,15 @@ def find_copies(summary: Summary, ran_before: Collection[str]) -> Iterator[tuple
         summary.prompt(s.id) for s in summary.variants if s.role == "variant" and not s.partial
     ]
     for new in (variant for variant in whole if variant.id not in ran_before):
-        older = [v for v in whole if v.id in ran_before and v.model == new.model]
-        likeness = {v.id: _likeness(v.text, new.text) for v in older}
-        if likeness and max(likeness.values()) >= LEAST_LIKENESS:
-            yield new.id, max(likeness, key=likeness.__getitem__)
+        if original := most_alike(new, (v for v in whole if v.id in ran_before)):
+            yield new.id, original
+
+
+def most_alike(new: Variant, older: Iterable[Variant]) -> str | None:
+    """The id of the variant on the same model that `new` was likely made from, if any was."""
+    likeness = {v.id: _likeness(v.text, new.text) for v in older if v.model == new.model}
+    best = max(likeness, key=likeness.__getitem__, default=None)
+    return best if best and likeness[best] >= LEAST_LIKENESS else None
 
 
 def compare_copy(

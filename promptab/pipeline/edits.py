@@ -1,5 +1,6 @@
 """What each edit did: a variant against the stored answers of its last run, at no model call."""
 
+import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,16 +16,19 @@ from promptab.pipeline.evaluation import Evaluation
 from promptab.pipeline.setups import model_changes, scoring_changes
 from promptab.records.answer import Answer
 from promptab.records.call import Result, grouped
+from promptab.records.case import Dataset
 from promptab.records.variant import Variant
 from promptab.scoring.embedding import EMBEDDING
 from promptab.scoring.judge import JUDGE
 from promptab.scoring.scorer import Scorer
 from promptab.store.champion import Evidence
-from promptab.store.last_runs import last_runs
+from promptab.store.last_runs import LastRun, last_runs
 from promptab.store.runs import Run
 from promptab.text import counted, squash
 
 Row = dict[str, Any]
+# What a stored case's details hold besides what is asked.
+_EXPECTED = ("required_citations", "should_refuse", "expected_tool_calls")
 
 
 class _Edit(NamedTuple):
@@ -36,20 +40,23 @@ class _Edit(NamedTuple):
 
 def with_edits(evaluation: Evaluation, summary: Summary) -> tuple[Summary, list[Row]]:
     """Return a manual run's summary with its edits, and the rows that they are compared with."""
-    if summary.trigger != "manual" or not summary.variants:
+    if summary.trigger != "manual" or not (summary.variants or summary.partial):
         return summary, []
     experiment, skipped = evaluation.experiment, list[str]()
     runs = last_runs(experiment.project, summary, experiment.dataset, skipped.append)
     edits, remarks = {}, [*summary.remarks]
-    for name in (standing.id for standing in summary.variants if standing.id in runs):
-        if runs[name].summary.prompt(name).fingerprint != summary.prompt(name).fingerprint:
-            try:
-                edits[name] = _edit(name, runs[name], evaluation, summary, skipped)
-            except PromptabError as error:
-                remarks.append(
-                    f"{name} was edited, but cannot be compared with its last run, "
-                    f"{runs[name].id}. {error}"
-                )
+    for name in (v.id for v in summary.variants or summary.prompts if v.id in runs):
+        last = runs[name]
+        if last.prompt.fingerprint == summary.prompt(name).fingerprint:
+            remarks += _reminder(last)
+            continue
+        try:
+            edits[name] = _edit(name, last, evaluation, summary, skipped)
+        except PromptabError as error:
+            remarks.append(
+                f"{name} was edited, but cannot be compared with its last run, "
+                f"{last.run.id}. {error}"
+            )
     found = {
         "edits": _compared(edits, summary),
         "previous": {name: edit.previous for name, edit in edits.items()},
@@ -57,6 +64,16 @@ def with_edits(evaluation: Evaluation, summary: Summary) -> tuple[Summary, list[
         "remarks": remarks,
     }
     return summary.model_copy(update=found), [row for e in edits.values() for row in e.rows]
+
+
+def _reminder(last: LastRun) -> list[str]:
+    """A second run of a harmful edit has no edit to report, and must not look like a cure."""
+    return [
+        f"{edit.variant} is unchanged since an edit broke {counted(edit.broken, 'case')} and "
+        f"fixed {edit.fixed:,}. `promptab report {last.run.id}` shows it."
+        for edit in last.run.summary.edits
+        if edit.variant == last.prompt.id and edit.difference < 0
+    ]
 
 
 def _copies(
@@ -78,31 +95,45 @@ def _compared(edits: dict[str, _Edit], summary: Summary) -> list[Comparison]:
     family = [(name, edit.previous.prompt.id) for name, edit in edits.items()]
     outcomes = {name: edit.after for name, edit in edits.items()}
     outcomes |= {edit.previous.prompt.id: edit.before for edit in edits.values()}
-    # Cases that were picked by their outcome gain or lose by chance alone.
-    is_picked = summary.selection and summary.selection.is_picked
+    # Cases that were picked by their outcome, or by a race's stop, gain or lose by chance alone.
+    is_picked = summary.partial or (summary.selection and summary.selection.is_picked)
     untested = {name for name in edits if is_picked or summary.standing(name).partial}
     return compare(family, outcomes, untested, margin=summary.gate.margin)
 
 
-def _edit(name: str, run: Run, evaluation: Evaluation, now: Summary, skipped: list[str]) -> _Edit:
+def _edit(
+    name: str, last: LastRun, evaluation: Evaluation, now: Summary, skipped: list[str]
+) -> _Edit:
     """Pair the answers of both runs by case and repeat. Raises if there is no such pair."""
-    experiment, was = evaluation.experiment, run.summary
-    prompt = was.prompt(name).as_baseline(f"{name}@previous")
-    unchanged = {case for case, _ in experiment.dataset.hashes.items() & run.case_hashes().items()}
-    own = [result for result in evaluation.results if result.variant.id == name]
-    results = {(r.case.id, r.repeat): r for r in own if r.case.id in unchanged}
+    experiment, run, was = evaluation.experiment, last.run, last.run.summary
+    prompt, ends = (
+        last.prompt.as_baseline(f"{name}@previous"),
+        (
+            Evidence.of(was, last.prompt.id),
+            Evidence.of(now, name),
+        ),
+    )
+    own = {(r.case.id, r.repeat): r for r in evaluation.results if r.variant.id == name}
+    unchanged, relabelled = _comparable_cases(experiment.dataset, run)
+    kept = unchanged | relabelled
     pairs = [
         (row, result)
         for row in run.rows("results")
-        if row["variant_id"] == name and (result := results.get((row["case_id"], row["repeat"])))
+        if row["variant_id"] == last.prompt.id and row["case_id"] in kept
+        if (result := own.get((row["case_id"], row["repeat"])))
     ]
     if not pairs:
         raise InputError("That run has none of these cases as they are now.")
-    remarks = [*_other_changes(name, was, now), *skipped]
-    if others := len({result.case.id for result in own} - unchanged):
+    remarks = [*_other_changes(*ends, was, now), *skipped]
+    if others := len({case for case, _ in own} - kept):
         remarks.append(f"Left out: {counted(others, 'case')}, changed since that run or not in it.")
-    if changes := _scoring_changes(name, was, now):
-        count, pairs = len(pairs), [*_rescored(pairs, prompt, experiment, now)]
+    changes = scoring_changes(*ends)
+    changes += ["another release scored it"] * (was.scoring_version != now.scoring_version)
+    outdated = kept if changes else relabelled
+    if count := len(relabelled.intersection(case for case, _ in own)):
+        changes.append(f"the labels or tags of {counted(count, 'case')} have changed")
+    if changes:
+        count, pairs = len(pairs), [*_rescored(pairs, outdated, prompt, experiment, now)]
         why = f"The scoring differs: {'; '.join(changes)}."
         if not pairs:
             raise InputError(f"{why} Scoring its answers again would take model calls.")
@@ -113,15 +144,37 @@ def _edit(name: str, run: Run, evaluation: Evaluation, now: Summary, skipped: li
     after = _outcomes((result for _, result in pairs), experiment)
     rates = pass_rate(before.values()), pass_rate(after.values())
     previous = Previous(
-        run_id=run.id, prompt=prompt, setup=was.setups[name], pass_rates=rates, remarks=remarks
+        run_id=run.id, prompt=prompt, setup=ends[0].setup, pass_rates=rates, remarks=remarks
     )
     rows = [row | {"run_id": run.id, "variant_id": prompt.id} for row, _ in pairs]
     return _Edit(previous, rows, before, after)
 
 
-def _other_changes(name: str, was: Summary, now: Summary) -> Iterator[str]:
+def _comparable_cases(dataset: Dataset, run: Run) -> tuple[set[str], set[str]]:
+    """The cases that are as in that run, and those that differ only in what is not sent."""
+    from promptab.store.tables import case_rows
+
+    hashes = run.case_hashes()
+    unchanged = {case for case, _ in dataset.hashes.items() & hashes.items()}
+    if not (changed := (dataset.hashes.keys() & hashes.keys()) - unchanged):
+        return unchanged, set()
+    then, now = (
+        {row["case_id"]: _asked(row) for row in rows if row["case_id"] in changed}
+        for rows in (run.rows("cases", "case_id", "message", "details"), case_rows(dataset))
+    )
+    return unchanged, {case for case in changed if then[case] == now[case]}
+
+
+def _asked(row: Row) -> str:
+    """As JSON, in which 1 and true differ, as they do in a template."""
+    details = json.loads(row["details"])
+    return json.dumps([row["message"], {k: v for k, v in details.items() if k not in _EXPECTED}])
+
+
+def _other_changes(before: Evidence, after: Evidence, was: Summary, now: Summary) -> Iterator[str]:
     """Name what else may have moved the answers, or limits the comparison."""
-    before, after = Evidence.of(was, name), Evidence.of(now, name)
+    if before.prompt.id != after.prompt.id:
+        yield f"It is taken to be {before.prompt.id}, which it resembles, under a new name."
     old, new = before.prompt.overrides, after.prompt.overrides
     edited = {squash(key) for key in old | new if old.get(key, ...) != new.get(key, ...)}
     changes = model_changes(_without(before, edited), _without(after, edited))
@@ -144,23 +197,24 @@ def _without(evidence: Evidence, names: set[str]) -> Evidence:
     return evidence.model_copy(update={"setup": setup})
 
 
-def _scoring_changes(name: str, was: Summary, now: Summary) -> list[str]:
-    changes = scoring_changes(Evidence.of(was, name), Evidence.of(now, name))
-    return changes + ["another release scored it"] * (was.scoring_version != now.scoring_version)
-
-
 def _rescored(
-    pairs: list[tuple[Row, Result]], prompt: Variant, experiment: Experiment, now: Summary
+    pairs: list[tuple[Row, Result]],
+    outdated: set[str],
+    prompt: Variant,
+    experiment: Experiment,
+    now: Summary,
 ) -> Iterator[tuple[Row, Result]]:
-    """Score the stored answers by today's contract, less the cases that could need a model."""
+    """Score the answers to the `outdated` cases again, less those that could need a model."""
     from promptab.store.tables import result_row
 
     contract = experiment.contract
     scorer = Scorer(contract)
     for row, result in pairs:
         case = result.case
+        if case.id not in outdated:
+            yield row, result
         # By the case and not by its answer, or only the unreadable answers would be kept.
-        if not any(scorer.most_questions(case, section) for section in (JUDGE, EMBEDDING)):
+        elif not any(scorer.most_questions(case, section) for section in (JUDGE, EMBEDDING)):
             answer = _stored_answer(row)
             tools = case.tools or prompt.tools or contract.tools
             score = scorer.score(scorer.read(answer, case, tools, prompt.extract), {})

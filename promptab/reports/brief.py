@@ -33,9 +33,9 @@ def _top(summary: Summary, notes: edits.Notes, most: int) -> list[Block]:
     if headlines:
         # The worst edit's details follow its sentence.
         blocks += [headlines[0], *edits.in_brief(edits.changes(summary)[0], summary, notes, most)]
-    for stopped in edits.stopped_on(summary)[:1]:
-        blocks.append(Paragraph(wording.comparison_sentence(stopped), "bad"))
-        blocks += edits.in_brief(stopped, summary, notes, most)
+    elif stopped := edits.stopped_on(summary):
+        blocks.append(Paragraph(wording.comparison_sentence(stopped[0]), "bad"))
+        blocks += edits.in_brief(stopped[0], summary, notes, most)
     blocks += [*headlines[1:], *sections.winner(summary), *sections.evidence(summary)]
     notices = [*sections.notices(summary)]
     blocks += notices[:MOST_NOTICES]

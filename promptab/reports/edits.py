@@ -5,7 +5,7 @@ import operator
 import shlex
 from collections.abc import Iterator, Mapping
 
-from promptab.decision.summary import Comparison, Summary
+from promptab.decision.summary import Comparison, Previous, Summary
 from promptab.reports import wording
 from promptab.reports.blocks import Block, Bullets, Diff, Heading, Paragraph, Tone
 from promptab.reports.prompt_diff import baseline_of, diff_lines
@@ -26,8 +26,10 @@ def changes(summary: Summary) -> list[Comparison]:
 
 
 def stopped_on(summary: Summary) -> list[Comparison]:
-    """The counts against the champion of a race that stopped early, the worst first."""
-    return sorted(summary.comparisons, key=lambda c: c.difference) if summary.partial else []
+    """The counts against the champion of a race that stopped early, less those an edit repeats."""
+    told = [(edit.variant, edit.broken_cases) for edit in summary.edits]
+    found = [c for c in summary.comparisons if (c.variant, c.broken_cases) not in told]
+    return sorted(found, key=lambda c: c.difference) if summary.partial else []
 
 
 def tone(comparison: Comparison) -> Tone:
@@ -42,16 +44,26 @@ def sentence(comparison: Comparison, summary: Summary) -> str:
     subject = f"{whose} edit to {c.variant}"
     if c in summary.copies:
         subject = f"Against {c.baseline}, the new prompt {c.variant}"
+    broke = counted(c.broken, "case") if c.broken else "no case"
+    effect = f"{subject} broke {broke} and fixed {f'{c.fixed:,}' if c.fixed else 'none'}"
+    if summary.partial:
+        return f"{effect}, of the {c.cases:,} compared before the race stopped."
     among = f" on the {counted(c.cases, 'case')} compared" if c.cases < summary.cases else ""
     before, after = map(percent, _pass_rates(c, summary))
     if not (c.broken or c.fixed):
-        return f"{subject} broke no case and fixed none: still {after}{among}."
-    broke = counted(c.broken, "case") if c.broken else "no case"
-    fixed = f"{c.fixed:,}" if c.fixed else "none"
-    return (
-        f"{subject} broke {broke} and fixed {fixed}: {before} to {after}{among}. "
-        f"{_certainty(c, summary)}"
-    )
+        return f"{effect}: still {after}{among}."
+    return f"{effect}: {before} to {after}{among}. {_certainty(c, summary)}"
+
+
+def step_after_edit(summary: Summary) -> str | None:
+    """What to do next, if an edit is shown worse, or lost cases in a run that failed."""
+    if summary.trial or (summary.judge_check and summary.judge_check.objection):
+        return None
+    for c in changes(summary):
+        is_harmful = c.verdict == "worse" or (c.difference < 0 and summary.status == "failed")
+        if is_harmful and _previous(c, summary):
+            return f"{_how_to_blame(c)} Fix or undo it, and run again."
+    return None
 
 
 def headlines(summary: Summary, most: int | None = None) -> Iterator[Paragraph]:
@@ -63,7 +75,7 @@ def headlines(summary: Summary, most: int | None = None) -> Iterator[Paragraph]:
 
 def details(summary: Summary, notes: Notes) -> Iterator[Block]:
     for c in changes(summary) + stopped_on(summary):
-        previous = summary.previous.get(c.variant)
+        previous = _previous(c, summary)
         since = f"its run {previous.run_id}" if previous else c.baseline
         yield Heading(f"What changed in {c.variant} since {since}")
         yield Paragraph(wording.comparison_sentence(c), wording.VERDICT_TONES[c.verdict])
@@ -83,7 +95,8 @@ def in_brief(comparison: Comparison, summary: Summary, notes: Notes, most: int) 
     if lines:
         yield _cut([*map(_shortened, lines, ["", *lines], [*lines[1:], ""])], most + 1)
     yield from _remarks(comparison, summary)
-    yield from _pointer(comparison, summary)
+    if not step_after_edit(summary):
+        yield from _pointer(comparison, summary)
 
 
 def changed_cases(comparison: Comparison, notes: Notes) -> Iterator[Block]:
@@ -110,8 +123,12 @@ def notes_of(run: Run, comparisons: list[Comparison] | None = None) -> Notes:
     return notes
 
 
+def _previous(comparison: Comparison, summary: Summary) -> Previous | None:
+    return summary.previous.get(comparison.variant) if comparison in summary.edits else None
+
+
 def _pass_rates(comparison: Comparison, summary: Summary) -> tuple[float, float]:
-    if previous := summary.previous.get(comparison.variant):
+    if previous := _previous(comparison, summary):
         return previous.pass_rates
     before, after = summary.standing(comparison.baseline), summary.standing(comparison.variant)
     # Where a race dropped one, its cases are those compared. Rounded, so that zero stays zero.
@@ -122,8 +139,12 @@ def _pass_rates(comparison: Comparison, summary: Summary) -> tuple[float, float]
 
 def _certainty(comparison: Comparison, summary: Summary) -> str:
     if comparison.p_adjusted is None:
-        return f"It is not tested, since {wording.WHY_UNTESTED}."
+        is_picked = summary.selection and summary.selection.is_picked
+        why = "these cases were picked" if is_picked else "the race cut it short"
+        return f"It is not tested, since {why}."
     p = wording.p_value(comparison.p_adjusted)
+    if comparison in summary.edits and comparison.p_adjusted != comparison.p_value:
+        p += f", corrected for {len(summary.edits)} edits"
     if comparison.verdict == "inconclusive":
         way = "worse" if comparison.difference < 0 else "better"
         return f"That is too little to show it {way} ({p})."
@@ -143,14 +164,18 @@ def _broken_cases(comparison: Comparison, notes: Notes, most: int) -> list[str]:
 
 
 def _remarks(comparison: Comparison, summary: Summary) -> Iterator[Paragraph]:
-    if (previous := summary.previous.get(comparison.variant)) and previous.remarks:
+    if (previous := _previous(comparison, summary)) and previous.remarks:
         yield Paragraph(" ".join(previous.remarks), "caution")
 
 
 def _pointer(comparison: Comparison, summary: Summary) -> Iterator[Paragraph]:
-    if comparison.broken and comparison.variant in summary.previous:
-        command = f"`promptab blame {shlex.quote(comparison.variant)}`"
-        yield Paragraph(f"{command} finds the change that broke each case.")
+    if comparison.broken and _previous(comparison, summary):
+        yield Paragraph(_how_to_blame(comparison))
+
+
+def _how_to_blame(comparison: Comparison) -> str:
+    command = f"`promptab blame {shlex.quote(comparison.variant)}`"
+    return f"{command} finds the change that broke each case."
 
 
 def _diff(comparison: Comparison, summary: Summary, earlier: Summary | None = None) -> list[str]:

@@ -111,7 +111,7 @@ def write_tables(
         _write(folder / "previous.parquet", results, iter(previous))
     standings = _STANDINGS | _each("accuracy", summary.fields, NUMBER) | scores
     _write(folder / "summary.parquet", standings, _standings(summary))
-    _write(folder / "cases.parquet", _CASES | expected, _cases(dataset))
+    _write(folder / "cases.parquet", _CASES | expected, case_rows(dataset))
 
 
 def read_rows(path: Path, columns: Sequence[str] | None = None) -> Iterator[Row]:
@@ -241,7 +241,7 @@ def _standings(summary: Summary) -> Iterator[Row]:
         }
 
 
-def _cases(dataset: Dataset) -> Iterator[Row]:
+def case_rows(dataset: Dataset) -> Iterator[Row]:
     for case in dataset.cases:
         details = {name: value for name in _DETAILS if (value := getattr(case, name))}
         if case.variables:

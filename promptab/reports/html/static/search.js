@@ -1,4 +1,5 @@
-// The search: over a case's id, what it gives the model, and the answers. Not what it expects.
+// The search: over a case's id, what it gives the model, the answers and why they failed.
+// Not what it expects, since every case may forbid the same word.
 
 const AROUND_A_HIT = 60;
 
@@ -37,9 +38,11 @@ function answerSources(item, side) {
     const texts = (answer.fields ?? []).map(
       ([name, p]) => (answer.plain ? "" : `${name}: `) + textOf(p),
     );
-    return (answer.sources ??= [...texts, answer.raw ?? ""].map((t) =>
-      source(sides[side].name, t),
-    ));
+    const { name } = sides[side];
+    return (answer.sources ??= [
+      ...[...texts, answer.raw ?? ""].map((text) => source(name, text)),
+      source(`${name} ${answer.state}`, answer.notes ?? ""),
+    ]);
   });
 }
 
