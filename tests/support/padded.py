@@ -1,0 +1,77 @@
+"""A prompt that is half padding, and a model that needs the other half.
+
+A case's message is its number. Most rules matter to one or two cases. Some matter only together
+with another, and some are said twice, so that either will do.
+"""
+
+import json
+import random
+
+from tests.support.edited import FLAKINESS
+from tests.support.standin import unit_hash
+
+SHAPES = ["interleaved", "blocks", "paragraph", "messages"]
+WOBBLE = "2% of all answers, by the request"
+WORDS = "always answer customer order refund clear brief policy ticket detail tone plan date"
+
+
+class Padded:
+    """Call it with a request's messages. A flaky case needs its rules like any other."""
+
+    def __init__(self, seed, shape, parts, cases, flakiness=None, flaky_share=0.1):
+        """`flakiness` is a key of `FLAKINESS`, or `WOBBLE`."""
+        self.dice = dice = random.Random(seed)
+        self.seed, self.calls = seed, 0
+        texts = [
+            f"Note {n} is {' '.join(dice.choices(WORDS.split(), k=dice.randint(4, 11)))}."
+            for n in range(parts)
+        ]
+        rules, self.padding = texts[: parts // 2], texts[parts // 2 :]
+        # Each need is met by any one of its texts.
+        self.needs = [[rule] for rule in rules]
+        for need in self.needs[::10]:
+            need.append(self.padding.pop())
+        self.needs_of = [[] for _ in range(cases)]
+        needing = []
+        for number, need in enumerate(self.needs):
+            # Every fifth is needed by the very cases that need the one before.
+            if number % 5 != 4:
+                needing = dice.sample(range(cases), dice.choice([1, 1, 2, 2, 5, cases // 5]))
+            for case in needing:
+                self.needs_of[case].append(need)
+        flaky = int(cases * flaky_share) if flakiness in FLAKINESS else 0
+        self.flaky = set(dice.sample(range(cases), flaky))
+        self.chance, self.is_fresh = FLAKINESS.get(flakiness, (1, False))
+        self.wobble = 0.02 * (flakiness == WOBBLE)
+        self.file, self.source = _written(shape, texts, dice)
+
+    def __call__(self, messages):
+        self.calls += 1
+        case, text = int(messages[-1]["content"]), json.dumps(messages)
+        draw = self.dice.random() if self.is_fresh else unit_hash(str(self.seed), text)
+        is_met = all(any(rule in text for rule in need) for need in self.needs_of[case])
+        passes = is_met and (case not in self.flaky or draw < self.chance)
+        return "yes" if passes != (draw < self.wobble) else "no"
+
+    def lost(self, text):
+        """The needs that the text does not meet: of a steady case, and only of flaky ones."""
+        steady = [n for c, needs in enumerate(self.needs_of) if c not in self.flaky for n in needs]
+        lost = [need for need in self.needs if not any(rule in text for rule in need)]
+        return [n for n in lost if n in steady], [n for n in lost if n not in steady]
+
+
+def _written(shape, texts, dice):
+    if shape == "blocks":
+        blocks = [texts[start : start + 5] for start in range(0, len(texts), 5)]
+        dice.shuffle(blocks)
+        sections = [f"## Part {n}\n\n- " + "\n- ".join(block) for n, block in enumerate(blocks)]
+        return "padded.txt", "\n\n".join(sections)
+    texts = dice.sample(texts, len(texts))
+    if shape != "messages":
+        return "padded.txt", (" " if shape == "paragraph" else "\n").join(texts)
+    examples = len(texts) // 4
+    messages = [{"role": "system", "content": "\n".join(texts[examples:])}]
+    for text in texts[:examples]:
+        messages += [{"role": "user", "content": text}, {"role": "assistant", "content": "yes"}]
+    messages.append({"role": "user", "content": "{{ UserMessage }}"})
+    return "padded.json", json.dumps({"messages": messages})
