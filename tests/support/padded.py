@@ -1,7 +1,7 @@
 """A prompt that is half padding, and a model that needs the other half.
 
-A case's message is its number. Most rules matter to one or two cases. Some matter only together
-with another, and some are said twice, so that either will do.
+A case's message is its number. Some rules matter only together with another, and some are said
+twice, so that either will do.
 """
 
 import json
@@ -12,52 +12,43 @@ from tests.support.standin import unit_hash
 
 SHAPES = ["interleaved", "blocks", "paragraph", "messages"]
 WOBBLE = "2% of all answers, by the request"
+RARE = (1, 1, 2, 2, 5, 60)
 WORDS = "always answer customer order refund clear brief policy ticket detail tone plan date"
 
 
 class Padded:
     """Call it with a request's messages. A flaky case needs its rules like any other."""
 
-    def __init__(self, seed, shape, parts, cases, flakiness=None, flaky_share=0.1):
-        """`flakiness` is a key of `FLAKINESS`, or `WOBBLE`."""
+    def __init__(self, seed, shape, parts, cases, flakiness=None, flaky_share=0.1, reach=RARE):
+        """`flakiness` is a key of `FLAKINESS`, or `WOBBLE`. A rule has one of `reach` cases."""
         self.dice = dice = random.Random(seed)
         self.seed, self.calls = seed, 0
-        texts = [
+        self.texts = [
             f"Note {n} is {' '.join(dice.choices(WORDS.split(), k=dice.randint(4, 11)))}."
             for n in range(parts)
         ]
-        rules, self.padding = texts[: parts // 2], texts[parts // 2 :]
-        # Each need is met by any one of its texts.
-        self.needs = [[rule] for rule in rules]
-        for need in self.needs[::10]:
-            need.append(self.padding.pop())
-        self.needs_of = [[] for _ in range(cases)]
-        needing = []
-        for number, need in enumerate(self.needs):
-            # Every fifth is needed by the very cases that need the one before.
-            if number % 5 != 4:
-                needing = dice.sample(range(cases), dice.choice([1, 1, 2, 2, 5, cases // 5]))
-            for case in needing:
-                self.needs_of[case].append(need)
+        self.padding = self.texts[parts // 2 :]
+        # The texts of which any one will do, and the cases that need one.
+        self.needs = []
+        for number, rule in enumerate(self.texts[: parts // 2]):
+            twin = [] if number % 10 else [self.padding.pop()]
+            needing = set(dice.sample(range(cases), dice.choice(reach)))
+            self.needs.append(([rule, *twin], self.needs[-1][1] if number % 5 == 4 else needing))
         flaky = int(cases * flaky_share) if flakiness in FLAKINESS else 0
         self.flaky = set(dice.sample(range(cases), flaky))
         self.chance, self.is_fresh = FLAKINESS.get(flakiness, (1, False))
         self.wobble = 0.02 * (flakiness == WOBBLE)
-        self.file, self.source = _written(shape, texts, dice)
+        self.file, self.source = _written(shape, self.texts, dice)
 
     def __call__(self, messages):
         self.calls += 1
         case, text = int(messages[-1]["content"]), json.dumps(messages)
         draw = self.dice.random() if self.is_fresh else unit_hash(str(self.seed), text)
-        is_met = all(any(rule in text for rule in need) for need in self.needs_of[case])
+        is_met = all(
+            any(rule in text for rule in need) for need, cases in self.needs if case in cases
+        )
         passes = is_met and (case not in self.flaky or draw < self.chance)
         return "yes" if passes != (draw < self.wobble) else "no"
-
-    def lost(self, text):
-        """The needs that the text does not meet: of a steady case, and only of flaky ones."""
-        steady = [n for c, needs in enumerate(self.needs_of) if c not in self.flaky for n in needs]
-        lost = [need for need in self.needs if not any(rule in text for rule in need)]
-        return [n for n in lost if n in steady], [n for n in lost if n not in steady]
 
 
 def _written(shape, texts, dice):

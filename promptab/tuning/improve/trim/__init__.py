@@ -50,13 +50,13 @@ def find(search: Search) -> Iterator[Finalist]:
         before, after = len(search.parent.text), len(prompt.text)
         notes = [
             f"Cut {1 - after / before:.0%} of the prompt, from {before:,} characters to {after:,}.",
-            f"What was removed made no difference on {counted(len(search.cases), 'working case')}. "
-            "A rule may still matter to cases that the set lacks, so read the list. To keep a "
-            "rule, add a case that needs it.",
+            f"None of the {len(search.cases):,} cases searched needs what was removed. A rule may "
+            "still matter to cases that the set lacks, or that were kept from the search, so read "
+            "the list. To keep a rule, add a critical case that needs it.",
             *notes,
         ]
     elif not untried:
-        notes = [f"Nothing was removed: the working cases need every part of {name}."]
+        notes = [f"Nothing was removed: no part of {name} could be spared."]
     if untried:
         notes.append(
             f"The calls ran out with {len(untried):,} of {counted(count, 'part')} untried. "

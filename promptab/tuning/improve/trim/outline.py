@@ -61,7 +61,8 @@ class Outline:
                 yield Removal(f"the example at message {at + 1}", example.text)
             message = "" if self._first_line else f"message {at + 1}, "
             for line in (line for line in self._lines.get(at, ()) if not line.opener):
-                place = f"{message}line {(self._first_line or 1) + line.number}"
+                first, more = (self._first_line or 1) + line.number, line.text.count("\n")
+                place = message + (f"lines {first} to {first + more}" if more else f"line {first}")
                 gone = [(n, s) for n, s in enumerate(line.sentences, 1) if s not in shown]
                 if len(gone) == len(line.sentences):
                     yield Removal(place, line.text)

@@ -20,6 +20,8 @@ from promptab.tuning.improve.trim.outline import Outline
 
 # A part is put back if the case passes with it and fails without it, in so many more texts each.
 RECHECKS = 3
+# How many texts a case is asked under where answers are known to vary.
+NOISY_RECHECKS = 5
 # A break is noise if the case passes under so many texts that are shorter still.
 PASSES_OF_NOISE = 2
 # Noise may lead a bisection astray, so one whose part fails its rechecks is done again.
@@ -46,10 +48,7 @@ class Trials:
         """Take from `accepted` those of the parts that no case needs. Raises `OutOfCalls`."""
         self._kept, self._noisy, self._needed_by = self.accepted - parts, set(), {}
         self._run_cases()
-        # A part that was put back early may have been made needless by a later one.
-        for part, case in self._needed_by.items():
-            if self._holds([case], self._kept - {part}):
-                self._kept -= {part}
+        self._drop_needless()
         while self._kept != self.accepted:
             tried = self._kept
             self._run_cases()
@@ -99,6 +98,16 @@ class Trials:
         self._needed_by[part] = case
         return True
 
+    def _drop_needless(self) -> None:
+        """Try again without each part that was put back: a later one may do, or it was noise."""
+        for part, case in self._needed_by.items():
+            rest = self._kept - {part}
+            # Other texts than `rest`, so that its own run is a fresh check.
+            texts = [*islice(self._neighbours(rest, rest), NOISY_RECHECKS if self._noisy else 1)]
+            passes = sum(self._holds([case], text) for text in texts or [rest])
+            if passes >= min(PASSES_OF_NOISE, len(texts) or 1) and self.prompt(rest):
+                self._kept = rest
+
     def _confirmed_cause(self, holds: Holds) -> int | None:
         """Ask again under other texts, since a model may repeat its chance answer to one text."""
         order, shorter, passes = self._removed, self._neighbours(self._kept, self._kept), 0
@@ -118,7 +127,9 @@ class Trials:
 
         # It fails steadily on trial, but passes only at times with its part. One pass is proof.
         def ever_holds(kept: Subset) -> bool:
-            return holds(kept) or any(map(holds, islice(self._neighbours(kept, kept), BISECTIONS)))
+            return holds(kept) or any(
+                map(holds, islice(self._neighbours(kept, kept), NOISY_RECHECKS))
+            )
 
         return None if passes else self._bisect(ever_holds, order)[1]
 
