@@ -4,11 +4,13 @@
 
 Each seed runs the whole command on 300 cases. The model is right 70% of the time whatever it is
 told, and its luck is drawn anew for each prompt and case. The proposer adds a line of no effect.
+The METHOD `gepa` is that package alone, which claims a gain by returning another prompt.
 """
 
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -60,7 +62,22 @@ def improve(folder: Path, method: str, seed: int, calls: int, **experiment: obje
     return done.json
 
 
+def show_plain_gepa(seeds: int, calls: int) -> None:
+    from benchmarks.rewrite import plain_gepa
+
+    gains = []
+    for seed in range(seeds):
+        models = {"task_lm": partial(answer, seed), "reflection_lm": partial(propose, seed)}
+        scores = plain_gepa(PROMPT, CASES, calls, seed, **models).val_aggregate_scores
+        gains.append(max(scores) - scores[0])
+    claims = sum(gain > 0 for gain in gains)
+    print(f"Claimed a gain: {claims} of {seeds}. Its mean gain: {100 * fmean(gains):+.1f} points.")
+
+
 def main(method: str, seeds: str = "100", calls: str = "1000") -> None:
+    if method == "gepa":
+        show_plain_gepa(int(seeds), int(calls))
+        return
     print("| Confirmed on | Had a finalist | Used a try | Claimed a gain | Calls, mean |")
     print("|---|---:|---:|---:|---:|")
     for name, experiment in SETTINGS.items():

@@ -33,20 +33,26 @@ def budget(world: World) -> int:
     return VALIDATIONS * (len(world.cases) // 3)
 
 
-def plain(world: World, share: float, **settings: object) -> tuple[float, int, int]:
-    cases = [{"input": m, "answer": team, "additional_context": {}} for m, team in world.cases]
-    result = gepa.optimize(
-        {"instructions": PROMPT},
-        trainset=cases[len(cases) // 3 :],
-        valset=cases[: len(cases) // 3],
-        task_lm=world.answer,
-        reflection_lm=world.propose,
-        max_metric_calls=int(budget(world) * share),
+def plain_gepa(
+    prompt: str, cases: list[tuple[str, str]], calls: int, seed: int, **settings: object
+) -> gepa.GEPAResult:
+    """`cases` are messages with their answers, and `settings` give the two models."""
+    rows = [{"input": text, "answer": answer, "additional_context": {}} for text, answer in cases]
+    return gepa.optimize(
+        {"instructions": prompt},
+        trainset=rows[len(rows) // 3 :],
+        valset=rows[: len(rows) // 3],
+        max_metric_calls=calls,
         logger=SimpleNamespace(log=lambda _: None),
-        seed=int(world.seed),
+        seed=seed,
         **settings,
     )
-    return world.quality(result.best_candidate["instructions"]), world.calls.total(), 0
+
+
+def plain(world: World, share: float, **settings: object) -> tuple[float, int, int]:
+    settings |= {"task_lm": world.answer, "reflection_lm": world.propose}
+    found = plain_gepa(PROMPT, world.cases, int(budget(world) * share), int(world.seed), **settings)
+    return world.quality(found.best_candidate["instructions"]), world.calls.total(), 0
 
 
 def rewrite(world: World, share: float) -> tuple[float, int, int]:
