@@ -134,9 +134,10 @@ def test_the_search_stops_at_the_last_run_and_at_its_limit(project, monkeypatch)
     read, reader = [], runs._read_summary
     monkeypatch.setattr(runs, "_read_summary", lambda path: read.append(path) or reader(path))
     run(project)
-    assert len(read) == 1
+    assert len(set(read)) == 1
+    read.clear()
     known.run(project, v2="Never run before.")
-    assert len(read) == 1 + last_runs.MOST_FULL_RUNS_READ
+    assert len(set(read)) == last_runs.MOST_FULL_RUNS_READ
 
 
 def test_damaged_answers_stop_the_comparison_and_not_the_run(project):

@@ -4,12 +4,15 @@ import asyncio
 import json
 import signal
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
 
 import promptab
+from promptab.pipeline.watch import MOST_STOPPED_PASSES
 from tests.support import known
+from tests.support.server import completion
 
 
 @pytest.fixture(autouse=True)
@@ -69,28 +72,76 @@ def test_each_save_says_what_broke_and_asks_the_likely_cases_first(project, serv
     assert (len(earlier), last.summary.edits[0].fixed_cases) == (2, ["T30", "T51"])
 
 
-def test_a_newer_save_cancels_what_is_unsent_and_keeps_what_is_in_flight(project, server):
-    project.configure(Llm={"MaxConcurrency": 1})
-    answer, is_held, release = server.script, threading.Event(), threading.Event()
+@contextmanager
+def holding(server, is_held):
+    """Keep back the reply to some requests, until the yielded event is set."""
+    answer, arrivals, release = server.script, threading.Semaphore(0), threading.Event()
 
     async def hold(body):
-        if len(server.bodies) == 3:
-            is_held.set()
-            await asyncio.to_thread(release.wait, 120)
+        if is_held(*(message["content"] for message in body["messages"])):
+            arrivals.release()
+            while not release.is_set():
+                await asyncio.sleep(0.01)
         return answer(body)
 
     server.script = hold
-    with watching(project) as process:
+    try:
+        yield arrivals, release
+    finally:
+        release.set()
+
+
+def test_a_newer_save_cancels_what_is_unsent_and_waits_for_nothing_in_flight(project, server):
+    project.configure(Llm={"MaxConcurrency": 1})
+    held = holding(server, lambda prompt, case: "miss" in prompt and case == "Ticket 2")
+    with held as (arrivals, release), watching(project) as process:
         # A result is shown while the run is still under way.
         until(process.stdout, "T0")
-        assert is_held.wait(120)
+        assert arrivals.acquire(timeout=120)
         project.write("prompts/v1.txt", "Good.")
-        until(process.stderr, "A newer save stopped")
+        until(process.stdout, "Gate passed")
+        assert len(server.take()) == 3 + 60
+
+        # Back to the first text, whose call is still in flight, and is not sent again.
+        project.write("prompts/v1.txt", "miss=50-52")
+        until(process.stdout, "T51")
         release.set()
         until(process.stdout, "Gate passed")
-    assert (len(server.take()), len(promptab.load_runs(project.root))) == (3 + 60, 1)
-    project.write("prompts/v1.txt", "miss=50-52")
-    assert project.run().json["calls"]["cached"] == 3
+        assert sorted(asked(server.take())) == [*range(3, 60)]
+    assert len(promptab.load_runs(project.root)) == 2
+    assert project.run().json["calls"]["sent"] == 0
+
+
+def test_calls_that_hang_stop_neither_later_saves_nor_ctrl_c(project, server):
+    project.configure(Llm={"MaxConcurrency": 1})
+    held = holding(server, lambda prompt, _: "Good" not in prompt)
+    with held as (arrivals, _), watching(project, "--limit", "2") as process:
+        for number in range(MOST_STOPPED_PASSES + 2):
+            assert arrivals.acquire(timeout=120)
+            project.write("prompts/v1.txt", "Hang." + "!" * number)
+        assert arrivals.acquire(timeout=120)
+        project.write("prompts/v1.txt", "Good.")
+        until(process.stdout, "Trial passed")
+
+
+def test_a_slow_judge_holds_up_no_save_and_is_not_asked_twice(project, server):
+    project.write("cases.json", known.numbered(range(1), Criteria="Is it polite?"))
+    project.configure(Judge={"Provider": "compatible", "BaseUrl": project.url, "ModelId": "twin"})
+    answer = server.script
+    verdict = completion('{"reason": "Fine.", "verdict": "yes"}', model="twin")
+    server.script = lambda body: verdict if body["model"] == "twin" else answer(body)
+    held = holding(server, lambda *texts: "Is it polite?" in " ".join(texts))
+    with held as (arrivals, release), watching(project, "--json") as process:
+        assert arrivals.acquire(timeout=120)
+        project.write("prompts/v1.txt", "Another text, with the same answer.")
+        until(process.stderr, "Saved prompts/v1.txt")
+        while sum(body["model"] == "big" for body in server.bodies) < 2:
+            assert process.poll() is None
+            time.sleep(0.01)
+        release.set()
+        assert json.loads(process.stdout.readline())["winner"] == "v1"
+    judged = [json.dumps(body) for body in server.take() if body["model"] == "twin"]
+    assert len(judged) == len(set(judged))
 
 
 def test_every_input_is_watched_and_a_bad_save_ends_nothing(project):

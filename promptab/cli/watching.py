@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from datetime import datetime
 from typing import NoReturn, TextIO
 
@@ -21,32 +21,34 @@ FIRST_RESULTS, MOST_OF_A_KIND = 5, 20
 
 
 def keep_running(watch: Watch, report: Callable[[Run], object], is_json: bool) -> NoReturn:
+    stdout = sys.stdout
     # On a terminal, the progress bar keeps its place only among lines to standard error.
-    file = None if is_json or (sys.stdout.isatty() and sys.stderr.isatty()) else sys.stdout
-    while True:
-        try:
-            with shown_progress() as progress, redirect_stdout(sys.stderr):
-                run = watch.run(progress, _Lines(file).show, _say_stopping)
-            if run:
-                print(file=file or sys.stderr)
-                report(run)
-                sys.stdout.flush()
+    file = None if is_json or (stdout.isatty() and sys.stderr.isatty()) else stdout
+    # The user's own functions may print, even those of a stopped pass.
+    with closing(watch), redirect_stdout(sys.stderr):
+        while True:
+            try:
+                with shown_progress() as progress:
+                    run = watch.run(progress, _Lines(file).show)
+                if run:
+                    print(file=file or sys.stderr)
+                    with redirect_stdout(stdout):
+                        report(run)
+                    stdout.flush()
+                    _say_watching()
+                else:
+                    print_stderr("A newer save stopped this pass. The calls in flight are kept.")
+            except NothingFailed:
+                raise
+            except PromptabError as error:
+                print_stderr(f"promptab: {error}")
                 _say_watching()
-        except NothingFailed:
-            raise
-        except PromptabError as error:
-            print_stderr(f"promptab: {error}")
-            _say_watching()
-        saved = listing([shown(path) for path in watch.await_save()], 3)
-        print_stderr(f"\n{datetime.now().astimezone():%H:%M:%S} Saved {saved}.")
+            saved = listing([shown(path) for path in watch.await_save()], 3)
+            print_stderr(f"\n{datetime.now().astimezone():%H:%M:%S} Saved {saved}.")
 
 
 def _say_watching() -> None:
     print_stderr("Watching for the next save. Ctrl-C stops.")
-
-
-def _say_stopping() -> None:
-    print_stderr("A newer save stopped this pass. The calls in flight are awaited and kept.")
 
 
 class _Lines:

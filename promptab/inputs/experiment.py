@@ -103,6 +103,11 @@ class Experiment:
         )
         return part
 
+    def reuse_messages(self, other: "Experiment") -> None:
+        """Take over what another experiment on the same cases has filled of these prompts."""
+        shared = {digest(v.content) for v in self.lineup.variants} & other._rendered.keys()
+        self._rendered.update({key: other._rendered[key] for key in shared})
+
     def messages(self, variant: Variant) -> list[list[Message]]:
         """What the variant sends for each case. Raises `InputError` if it cannot be filled."""
         if (key := digest(variant.content)) not in self._rendered:

@@ -1,6 +1,6 @@
 """The interface of everything that answers requests."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from promptab.errors import Unanswered
@@ -38,9 +38,9 @@ class Backend(Protocol):
         """Have `admit` called before each request to the model, retries and probes included."""
         return
 
-    def stop(self) -> None:
-        """Send nothing more. The calls in flight are still delivered."""
-        return
+    def stop(self) -> Collection[bytes]:
+        """Send nothing more. Return the keys of the calls in flight, which are still delivered."""
+        return ()
 
     async def close(self) -> None:
         return None

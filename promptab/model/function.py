@@ -54,6 +54,7 @@ class Application(Backend):
             raise InputError("concurrency must be 1 or more.")
         self._takes_tools = "tools" in inspect.signature(self.function).parameters
         self._is_stopped = False
+        self._in_flight: set[bytes] = set()
         self._admit: Callable[[], None] = lambda: None
         self._slots = asyncio.Semaphore(self.concurrency)
         # Read once for a run, since the function's state may change as it answers.
@@ -76,10 +77,12 @@ class Application(Backend):
                         if self._is_stopped:
                             raise Stopped
                         self._admit()
+                        self._in_flight.add(request.key)
                         outcome = await self._call(request)
                     deliver(request, outcome)
                 except Exception as error:
                     errors.append(error)
+                self._in_flight.discard(request.key)
 
         await asyncio.gather(*[work() for _ in range(min(self.concurrency, len(requests)))])
         if errors:
@@ -88,8 +91,9 @@ class Application(Backend):
     def count_with(self, admit: Callable[[], None]) -> None:
         self._admit = admit
 
-    def stop(self) -> None:
+    def stop(self) -> set[bytes]:
         self._is_stopped = True
+        return self._in_flight
 
     async def _call(self, request: Request) -> Answer | Failure:
         began, deadline = time.perf_counter(), asyncio.timeout(self.timeout_seconds)

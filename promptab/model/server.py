@@ -63,7 +63,8 @@ class Server(Backend):
         self._model: ServedModel | None = None
         self._queue = Queue[_Job]()
         self._slow_cases: dict[str, Failure] = {}
-        self._running: set[asyncio.Task[None]] = set()
+        # Each with its request's key.
+        self._running: dict[asyncio.Task[None], bytes] = {}
         self._pause: asyncio.TimerHandle | None = None
         self._was_seen = False
         self._last_fault = ""
@@ -110,9 +111,10 @@ class Server(Backend):
     def count_with(self, admit: Callable[[], None]) -> None:
         self._connection.admit = admit
 
-    def stop(self) -> None:
+    def stop(self) -> list[bytes]:
         self._stopped = self._stopped or Stopped()
         self._dispatch()
+        return [key for task, key in self._running.items() if not task.done()]
 
     async def close(self) -> None:
         self._abandon(Stopped())
@@ -134,8 +136,8 @@ class Server(Backend):
             if not (job := self._queue.take(is_idle=not self.pacer.in_flight)):
                 break
             task = asyncio.create_task(self._attempt(job, self.pacer.start()))
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+            self._running[task] = job[0].key
+            task.add_done_callback(self._running.pop)
 
     async def _attempt(self, job: _Job, ticket: Ticket) -> None:
         (request, batch), latency = job, None

@@ -13,6 +13,7 @@ from promptab.model.backend import Backend, Stopped
 from promptab.model.cache import Cache
 from promptab.model.confirmation import Confirmation
 from promptab.model.gaps import Gaps
+from promptab.model.handover import Handover, coming
 from promptab.model.loop import wait_for
 from promptab.model.meter import Meter, Progress, cost_of
 from promptab.model.providers import provider_named
@@ -54,6 +55,7 @@ class Session:
         self._outdated: list[bytes] = []
         self._asking: dict[bytes, asyncio.Task[Any]] = {}
         self._is_stopped = False
+        self._handover = Handover()
 
     @property
     def provider(self) -> str:
@@ -136,8 +138,10 @@ class Session:
         wait_for(self._close())
 
     async def _stop(self) -> None:
-        self._is_stopped = True
-        self.backend.stop()
+        if not self._is_stopped:
+            # A late answer must not drop those that a later session has stored meanwhile.
+            self._is_stopped, self._outdated = True, []
+            self._handover.offer(self.backend.stop())
 
     async def _close(self) -> None:
         self._is_stopped = True
@@ -145,6 +149,7 @@ class Session:
             task.cancel()
         await asyncio.gather(*asking, return_exceptions=True)
         await self._confirmation.close(SECONDS_TO_CLOSE)
+        self._handover.withdraw()
         await self.backend.close()
         self.cache.close()
 
@@ -177,9 +182,17 @@ class Session:
             await asyncio.wait(others)
         if self._is_stopped:
             raise Stopped
-        if missing := await self._recall(requests):
-            await self._send(missing)
-        self.gaps.require_none(requests)
+        missing = await self._recall(requests)
+        awaited = coming(request.key for request in missing)
+        if unsent := [request for request in missing if request.key not in awaited]:
+            await self._send(unsent)
+        if awaited:
+            await asyncio.wait(awaited.values())
+            for request in (request for request in missing if request.key in awaited):
+                if (answer := awaited[request.key].result()) and request.key not in self.answers:
+                    self._accept(request, answer)
+            return await self._ask(requests)
+        return self.gaps.require_none(requests)
 
     async def _recall(self, requests: Sequence[Request]) -> list[Request]:
         """Return the distinct requests that are still open."""
@@ -232,6 +245,7 @@ class Session:
                 self._outdated = []
             self.cache.store(request, outcome, batch)
             self.sent.add(request.key)
+            self._handover.deliver(request.key, outcome)
         return self.meter.charge(outcome, self._prices[model.name])
 
     def _accept(self, request: Request, answer: Answer) -> None:

@@ -78,8 +78,13 @@ def working_cases(project: Project, contract: Contract, rows: list[Any] | None =
     return split_off(project, contract, dataset, retired_keys(project))
 
 
-def assemble(project: Project, lineup: Lineup, cases: Cases) -> Experiment:
+def assemble(
+    project: Project, lineup: Lineup, cases: Cases, earlier: Experiment | None = None
+) -> Experiment:
+    """The prompts that `earlier`, of the same cases, has filled are not filled again."""
     experiment = Experiment(project, lineup, *cases, project.settings.experiment.repeats)
+    if earlier:
+        experiment.reuse_messages(earlier)
     drop_unfillable(experiment)
     experiment.validate()
     Problems(with_no_evidence(experiment)).raise_any()

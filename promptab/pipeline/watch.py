@@ -1,13 +1,10 @@
 """Running a project again on each save, with each case's result as soon as it is known."""
 
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import wait
 from dataclasses import replace
 from pathlib import Path
-from queue import SimpleQueue
 from statistics import fmean
 from typing import NamedTuple
 
@@ -18,17 +15,19 @@ from promptab.inputs.watched import Stamps, WatchedFiles
 from promptab.model.meter import Progress
 from promptab.pipeline import stages
 from promptab.pipeline.evaluation import Options
-from promptab.pipeline.loading import load_experiment
-from promptab.pipeline.plan import plan
+from promptab.pipeline.loading import assemble, load_experiment, load_lineup
 from promptab.pipeline.runner import Runner
+from promptab.pipeline.stream import Stream
 from promptab.pipeline.trial import Shares, latest_shares
-from promptab.records.call import Call, Result, grouped
+from promptab.records.call import Call, Result
 from promptab.store.runs import Run
 
 # A save counts once two polls in a row agree, since an editor may write a file in several steps.
 POLL_SECONDS = 0.02
 # The rest between polls, as a multiple of the time that one takes. Cases may include many files.
 LEAST_REST = 10
+# Of the passes that a save stopped, so many may await their calls. Else quick saves would pile up.
+MOST_STOPPED_PASSES = 3
 
 
 class CaseResult(NamedTuple):
@@ -56,26 +55,20 @@ class Watch:
         # By case, the last pass in which it flipped.
         self._flips: dict[str, int] = {}
         self._passes = 0
+        self._under_way: list[Stream] = []
 
     def await_save(self) -> list[Path]:
         while not (self._saved or self._poll()):
             time.sleep(POLL_SECONDS)
         return self._saved
 
-    def run(
-        self, progress: Progress, show: Callable[[CaseResult], None], on_stop: Callable[[], None]
-    ) -> Run | None:
-        """Make one pass and store it. None if a newer save stopped it, which calls `on_stop`."""
+    def run(self, progress: Progress, show: Callable[[CaseResult], None]) -> Run | None:
+        """Make one pass and store it. None if a newer save stopped it."""
         self._passes += 1
         experiment = self._load()
         if self._shares is None:
             self._shares = latest_shares(experiment)
         shares, seen = self._shares, Shares()
-
-        def stop_if_saved() -> None:
-            if not self._saved and self._poll():
-                runner.stop()
-                on_stop()
 
         def note(results: list[Result]) -> None:
             place = results[0].variant.id, results[0].case.id
@@ -84,24 +77,34 @@ class Watch:
                 self._flips[place[1]] = self._passes
             show(CaseResult(results, share, shares.get(place)))
 
-        try:
-            with (
-                Runner(experiment, replace(self._options, progress=progress)) as runner,
-                progress.watched(stop_if_saved, POLL_SECONDS),
-            ):
-                stream = _Stream(runner, self._urgency(shares), self._edited(experiment), note)
-                sent = stages.send(plan(experiment, runner), runner, stream.invoke)
-                evaluation = None if self._saved else stages.score(sent, runner)
-        finally:
-            # The first new answer has dropped all the stored ones, so once is enough.
-            if progress.done:
-                self._options = replace(self._options, fresh=False)
-        if self._saved or evaluation is None:
+        runner = Runner(experiment, replace(self._options, progress=progress))
+        current = self._start(Stream(runner, self._urgency(shares), self._edited(experiment), note))
+        while not (wait([current.evaluation], POLL_SECONDS).done or self._poll()):
+            pass
+        # The first new answer has dropped all the stored ones, so once is enough.
+        if progress.done:
+            self._options = replace(self._options, fresh=False)
+        if self._saved:
+            runner.stop()
             return None
+        evaluation = current.evaluation.result()
         run = stages.store(evaluation, stages.rank(evaluation))
         shares |= seen
         self._stored = experiment if run.winner else None
         return run
+
+    def close(self) -> None:
+        """Cancel the calls in flight."""
+        for each in self._under_way:
+            each.runner.close()
+
+    def _start(self, stream: Stream) -> Stream:
+        stopped = [each for each in self._under_way if not each.evaluation.done()]
+        for each in stopped[:-MOST_STOPPED_PASSES]:
+            each.runner.close()
+        self._under_way = [*stopped[-MOST_STOPPED_PASSES:], stream]
+        stream.start()
+        return stream
 
     def _poll(self) -> bool:
         """Whether a save has been seen."""
@@ -118,7 +121,8 @@ class Watch:
         changes, whole = self._files.changes(), self._whole
         if whole and changes.keys() <= _prompt_paths(whole):
             self._files.stamps |= changes
-            whole = load_experiment(whole.project, cases=(whole.contract, whole.dataset))
+            cases = whole.contract, whole.dataset
+            whole = assemble(whole.project, load_lineup(whole.project), cases, earlier=whole)
         else:
             self._whole = self._stored = None
             whole = load_experiment(self._open())
@@ -159,43 +163,3 @@ def _prompt_paths(experiment: Experiment) -> set[Path]:
     folder = experiment.project.prompt_directory
     prompts = {folder / variant.file for variant in experiment.lineup.variants}
     return {folder, *prompts}.difference(experiment.dataset.files)
-
-
-class _Stream:
-    """Sends calls in order, and scores those of some variants while the rest are on their way."""
-
-    def __init__(
-        self,
-        runner: Runner,
-        order: Callable[[Call], tuple[int, float]],
-        variants: set[str],
-        note: Callable[[list[Result]], None],
-    ) -> None:
-        self._runner, self._order, self._variants, self._note = runner, order, variants, note
-        self._repeats: dict[tuple[str, str], list[Result]] = defaultdict(list)
-        # Each server has a thread of its own.
-        self._scoring = threading.Lock()
-
-    def invoke(self, calls: Sequence[Call]) -> None:
-        followed = (call for call in calls if call.variant.id in self._variants)
-        waiting = grouped(followed, lambda call: call.request.key)
-        arrived = SimpleQueue[bytes]()
-        self._runner.session(calls[0].variant).on_answer = arrived.put
-        thread = ThreadPoolExecutor(1)
-        asking = thread.submit(self._runner.ask_until_outage, sorted(calls, key=self._order))
-        asking.add_done_callback(lambda _: arrived.put(b""))
-        # An error here leaves the runner, which then ends the thread's calls.
-        thread.shutdown(wait=False)
-        while not (asking.done() and arrived.empty()):
-            keys = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
-            self._score([call for key in keys for call in waiting.pop(key, ())])
-        asking.result()
-
-    def _score(self, calls: list[Call]) -> None:
-        with self._scoring:
-            for result in self._runner.results(sorted(calls, key=self._order)):
-                if result.score and not self._runner.failure:
-                    repeats = self._repeats[result.variant.id, result.case.id]
-                    repeats.append(result)
-                    if len(repeats) == self._runner.experiment.repeats:
-                        self._note(repeats)
