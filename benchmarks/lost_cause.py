@@ -25,6 +25,7 @@ from promptab.inputs.settings.schema import Gate
 from promptab.pipeline.plan import Plan
 from promptab.pipeline.race import race
 from promptab.records.case import Case
+from promptab.records.variant import Variant
 from tests.support import known
 from tests.support.project import Project
 from tests.support.server import Server
@@ -69,8 +70,8 @@ class World(NamedTuple):
         )
 
     def raced(self, seed: int) -> Plan:
-        variants: list[Any] = [
-            SimpleNamespace(id=name, role="baseline" if name == CHAMPION else "variant")
+        variants = [
+            Variant(id=name, file=name, text="", role="baseline" if name == CHAMPION else "variant")
             for name in self.passes
         ]
         has_champion, cases = CHAMPION in self.passes, self.cases

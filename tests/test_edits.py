@@ -294,6 +294,23 @@ def test_a_race_that_stopped_under_the_floor_says_what_the_edit_broke(project):
     assert set(edit["broken_cases"]) <= {case for change in blamed for case in change["broke"]}
 
 
+@pytest.mark.parametrize(("flags", "artifact"), [((), "leaderboard"), (("--race",), "gate")])
+def test_prefects_artifacts_show_the_edit(project, monkeypatch, flags, artifact):
+    from promptab.orchestration import artifacts
+
+    known.set_up(project, 120)
+    project.configure(Gate={"MinPassRate": 0.8})
+    run(project, OLD)
+    assert run(project, "miss=2-120", *flags)["partial"] == bool(flags)
+    made = {}
+    monkeypatch.setattr(
+        artifacts, "create_markdown_artifact", lambda text, key, _: made.update({key: text})
+    )
+    artifacts.publish(promptab.load_run(None, project.root))
+    assert "Your edit to v1 broke" in made["promptab-gate"]
+    assert all(part in made[f"promptab-{artifact}"] for part in ("+ miss=2-120", "got other"))
+
+
 def test_against_shows_the_diff_and_the_settings_in_every_format(project):
     first = run(project, OLD)["run_id"]
     project.configure(Llm={"Temperature": 0.5})

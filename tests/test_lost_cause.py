@@ -41,7 +41,7 @@ def test_a_stopped_run_has_counts_and_no_rates(project, raced):
     assert "v1: would be shown worse than the champion" in summary["gate"]["reasons"][0]
     assert summary["calls"]["sent"] < CASES
     answered, _, total, *_ = done.err.splitlines()[-1].split()
-    assert answered == total
+    assert answered == total == str(sum(summary["calls"].values()))
     assert {(c["p_value"], c["interval"]) for c in summary["comparisons"]} == {(None, None)}
     for kind in ("text", "markdown", "html", "junit"):
         assert "the race stopped early" in project.cli("report", "--format", kind).out

@@ -36,12 +36,14 @@ def publish(run: Run) -> None:
 
     mock = " (mock)" if summary.mode == "mock" else ""
     show("results", [*sections.overview(summary), files], f"Run {run.id}{mock}")
+    changes = [*edits.details(summary, edits.notes_of(run))]
     if run.winner:
         show("failing-cases", views.failing_cases(run), f"Each with its reason{mock}")
         ranking = [*sections.leaderboard(summary), *sections.comparisons(summary)]
-        changes = edits.details(summary, edits.notes_of(run))
         show("leaderboard", [*changes, *ranking], f"{run.winner} leads{mock}")
-    show("gate", sections.conclusion(summary), f"{summary.status.capitalize()}{mock}")
+    # A race that stopped early has no leaderboard to hold them.
+    gate = [*sections.conclusion(summary), *(changes if summary.partial else ())]
+    show("gate", gate, f"{summary.status.capitalize()}{mock}")
 
 
 def publish_blocks(experiment: str, subject: str, blocks: Iterable[Block], caption: str) -> None:

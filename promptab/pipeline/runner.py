@@ -157,10 +157,12 @@ class Runner:
 
     def has_stored(self, calls: Sequence[Call]) -> bool:
         """Whether it is known that these calls can be scored without sending anything."""
-        for together in grouped(calls, _model_of).values():
-            self.session(together[0].variant).recall([call.request for call in together])
-        is_answered = all(c.request.key in self.session(c.variant).answers for c in calls)
-        return is_answered and not (calls and self.graders)
+        for together in grouped(calls, lambda call: call.variant.id).values():
+            session = self.session(together[0].variant)
+            session.recall([call.request for call in together])
+            if self.graders or any(call.request.key not in session.answers for call in together):
+                return False
+        return True
 
     def ask(self, calls: Sequence[Call]) -> None:
         """One round of asking one model for what is still missing."""
