@@ -1,6 +1,6 @@
 """How often `blame` is right, and how many calls it takes, on an edit whose effect is known.
 
-    python -m benchmarks.blame [SEEDS] [KIND OF FLAKINESS ...]
+    python -m benchmarks.blame [SEEDS] [CHANGES] [KIND OF FLAKINESS ...]
 
 Of ten changes, one breaks 25 of 1,000 cases. Each seed runs the prompt, edits it, runs it again
 and blames the edit, on a function in place of the model, which counts the calls. Nothing is timed.
@@ -25,7 +25,7 @@ CASES, BROKEN = 1000, 25
 SETTINGS = {"Experiment": {"DatasetPath": "cases.csv"}, "Contract": {"Format": "text"}}
 
 
-def measure(folder: Path, model: edited.Model) -> dict[str, float]:
+def measure(folder: Path, model: edited.Model, changes: int) -> dict[str, float]:
     async def answer(messages):
         return model(messages)
 
@@ -38,7 +38,7 @@ def measure(folder: Path, model: edited.Model) -> dict[str, float]:
     (folder / "appsettings.json").write_text(json.dumps(SETTINGS))
     edited.write_cases(folder / "cases.csv", CASES)
     for version in ("old", "new"):
-        (folder / "prompts/rules.txt").write_text(edited.prompt(version))
+        (folder / "prompts/rules.txt").write_text(edited.prompt(version, changes))
         with runner() as running:
             run_direct(running)
     model.calls = 0
@@ -49,23 +49,25 @@ def measure(folder: Path, model: edited.Model) -> dict[str, float]:
     guilty = named.pop(model.guilty)
     return {
         "innocent": any(named.values()),
+        "named": bool(guilty & model.broken),
         "recall": len(guilty & model.broken) / BROKEN,
         "extra": bool(guilty - model.broken),
         "calls": model.calls,
     }
 
 
-def main(seeds: str = "100", *kinds: str) -> None:
-    print("| Flaky cases | Innocent change | Wrong case | Recall | Calls, mean | Calls, most |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for kind in kinds or ["none", *edited.FLAKINESS]:
-        flakiness, rows = None if kind == "none" else kind, []
+def main(seeds: str = "100", changes: str = "10", *kinds: str) -> None:
+    print("| Flaky cases | Named | Innocent | Wrong case | Recall | Calls, mean | Calls, most |")
+    print("|---|---:|---:|---:|---:|---:|---:|")
+    for kind in kinds or edited.FLAKINESS:
+        rows = []
         for seed in range(int(seeds)):
+            model = edited.Model(seed, CASES, BROKEN, kind, int(changes))
             with tempfile.TemporaryDirectory() as folder:
-                rows.append(measure(Path(folder), edited.Model(seed, CASES, BROKEN, flakiness)))
+                rows.append(measure(Path(folder), model, int(changes)))
         mean = {key: fmean(row[key] for row in rows) for key in rows[0]}
         print(
-            f"| {kind} | {mean['innocent']:.0%} | {mean['extra']:.0%} | "
+            f"| {kind} | {mean['named']:.0%} | {mean['innocent']:.0%} | {mean['extra']:.0%} | "
             f"{mean['recall']:.1%} | {mean['calls']:.0f} | {max(row['calls'] for row in rows)} |",
             flush=True,
         )

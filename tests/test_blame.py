@@ -6,9 +6,16 @@ import re
 import pytest
 
 import promptab
+from promptab.orchestration.serve.pinning import deployed_settings
+from promptab.pipeline.commits import change_in, project_at
+from promptab.pipeline.evaluation import Options
+from promptab.pipeline.loading import load_experiment
+from promptab.pipeline.runner import Runner
+from promptab.pipeline.stages import run_direct
 from promptab.store.blames import stored_blames
 from tests.support import edited
 from tests.support.server import completion, error
+from tests.support.standin import unit_hash
 
 OLD, NEW = edited.prompt("old"), edited.prompt("new")
 
@@ -90,7 +97,7 @@ def test_the_repair_is_saved_only_when_asked_and_overwrites_nothing(project, ser
     repaired = NEW.replace("3 is the new", "3 is the old")
     assert "--save" in project.cli("blame").out
     assert [path.name for path in (project.root / "prompts").iterdir()] == ["rules.txt"]
-    assert [body["messages"][0]["content"] for body in server.take()[-3:]] == [repaired] * 3
+    assert [body["messages"][0]["content"] for body in server.take()].count(repaired) == 3
 
     project.write("prompts/Rules_repaired.md", "Mine.")
     for _ in range(2):
@@ -120,7 +127,7 @@ def test_two_changes_together_either_of_two_and_three(project, server):
 
 @pytest.mark.parametrize(
     ("flakiness", "changes"),
-    [(None, 10), ("coin, on each call", 10), *(("coin, by the request", n) for n in (3, 10))],
+    [("none", 10), ("coin, on each call", 10), *(("coin, by the request", n) for n in (2, 3, 10))],
 )
 def test_flaky_cases_are_blamed_on_nothing(project, server, flakiness, changes):
     model = edited.Model(0, 200, 8, flakiness, changes)
@@ -131,11 +138,72 @@ def test_flaky_cases_are_blamed_on_nothing(project, server, flakiness, changes):
     run(project, edited.prompt("old", changes), edited.prompt("new", changes))
     found = blame(project)
     named = {c["added"]: {*c["broke"], *c["fixed"]} for c in found["changes"]}
-    assert named.pop(model.guilty) >= model.broken
+    assert named.pop(model.guilty) == model.broken
     assert not any(named.values())
     assert {*found["noise"], *found["unexplained"]} <= model.flaky
-    assert bool(found["noise"]) == bool(flakiness and model.is_fresh)
-    assert found["calls"]["sent"] <= (240 if flakiness else 80)
+    assert bool(found["noise"]) == bool(model.flaky)
+    assert found["calls"]["sent"] <= (130 if model.flaky else 60)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("Sort it.", "Sort it well."),
+        ("Ticket {{ UserMessage }}", "Your ticket {{ UserMessage }}"),
+        # Of ten changes, only the last reaches a case.
+        (
+            f"{{% if false %}}\n{OLD}\n{{% endif %}}\nGo.",
+            f"{{% if false %}}\n{NEW}\n{{% endif %}}\nRun.",
+        ),
+    ],
+)
+def test_a_case_that_any_change_flips_is_noise(project, server, old, new):
+    def script(body):
+        # As a chat template does, it trims each message.
+        texts = [message["content"].strip() for message in body["messages"]]
+        return "yes" if unit_hash(*texts) < 0.5 else "no"
+
+    server.script = script
+    run(project, old, new)
+    found = blame(project)
+    assert found["noise"]
+    assert not any(change["broke"] or change["fixed"] for change in found["changes"])
+
+
+def test_a_search_sends_no_text_twice_even_for_twin_cases(project, server):
+    twins = [{"Id": name, "UserMessage": "0", "ExpectedAnswer": "yes"} for name in "AB"]
+    project.write("cases.json", twins)
+    project.configure(Experiment={"DatasetPath": "cases.json"})
+    fails(server, lambda n, text: any(has(text, 1)))
+    run(project, edited.prompt("old", 2), edited.prompt("new", 2))
+    assert broke(blame(project)) == {"Rule 1 is the new one.": ["A", "B"]}
+    sent = [json.dumps(body) for body in server.take()]
+    # Eight answers that agree are the least that can name one change of two.
+    assert len(set(sent)) == len(sent) >= 2 + 8
+
+
+def test_an_edit_that_only_makes_failure_likelier_is_not_passed_off_as_noise(project, server):
+    fails(server, lambda n, text: any(has(text, 3)))
+    run(project, OLD, NEW)
+    fails(server, lambda n, text: False)
+    found = blame(project)
+    assert (broke(found), len(found["noise"])) == ({}, 12)
+    assert "12 broke and 0 got fixed" in found["remarks"][0]
+
+
+def test_an_edit_is_found_after_the_run_of_its_commit(project, server):
+    fails(server, lambda n, text: n == 0 and any(has(text, 3)))
+    project.write(".gitignore", ".promptab/\n")
+    for text in (OLD, NEW):
+        project.write("prompts/rules.txt", text)
+        project.commit()
+        config = project.root / "appsettings.json"
+        at_head = project_at(
+            config, change_in(project.root, "HEAD"), deployed_settings(config), True
+        )
+        with Runner(load_experiment(at_head), Options(trigger="commit")) as runner:
+            run_direct(runner)
+    assert broke(blame(project)) == {"Rule 3 is the new one.": ["T-0"]}
 
 
 def test_the_last_edit_is_found_after_a_rerun_and_a_trial(project, broken):

@@ -69,7 +69,7 @@ class Blame(Record):
     changes: list[BlamedChange]
     # Flipped, but no change or pair of changes was shown to be the cause.
     unexplained: list[str] = []
-    # Both passed and failed under one prompt.
+    # Both passed and failed under one prompt, or under it and a control that means the same.
     noise: list[str] = []
     repair: Repair | None = None
     calls: Calls = Calls()

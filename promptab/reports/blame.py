@@ -75,7 +75,7 @@ def _paragraph(finding: Finding) -> Paragraph:
 
 def _causeless(blame: Blame) -> Iterator[Finding]:
     for title, cases, why in [
-        ("Noise", blame.noise, "both passed and failed under the same prompt"),
+        ("Noise", blame.noise, "both passed and failed with no change of meaning"),
         ("Cannot tell", blame.unexplained, "could not be traced to one change or to two"),
     ]:
         if cases:

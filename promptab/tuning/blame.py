@@ -1,7 +1,9 @@
 """`promptab blame`: which change of an edit broke or fixed which case."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from promptab.decision.blame import Blame, Repair
 from promptab.decision.examples import example_cases
@@ -18,11 +20,11 @@ from promptab.store.runs import Run, recent_runs
 from promptab.text import counted, listing
 from promptab.tuning.differences import Subset
 from promptab.tuning.edit import Edit
-from promptab.tuning.findings import blamed, harmful
+from promptab.tuning.findings import blamed, harmful, lopsided
 from promptab.tuning.outcomes import Asker, Passes
 from promptab.tuning.pairs import Pair, find_pair
 from promptab.tuning.prompt_file import save_new
-from promptab.tuning.search import Search
+from promptab.tuning.search import NONE, Search
 
 DEFAULT_CALL_LIMIT = 2000
 # At most this share of the limit is kept for running the repaired prompt.
@@ -81,14 +83,17 @@ def blame(
     search = Search(
         len(edit.changes),
         flips.steady,
+        broken,
         lambda subset: edit.prompt_with(subset) is not None,
         limit - reserved,
     )
-    _carry_out(search, asker, edit, part, broken)
+    _carry_out(search, asker, edit, part)
     found = search.causes()
     causes = {case: found[case] for case in flips.before if case in found}
     noisy = {each.case_id for each in search.inquiries if each.is_noisy}
     steady = dict.fromkeys(case for case in flips.steady if case not in noisy)
+    noise = [case for case in flips.before if case not in steady]
+    remarks += lopsided(noise, broken)
 
     repair, undone = None, harmful(search.whole, causes, broken)
     if undone and reserved and (repaired := edit.prompt_with(search.whole - undone)):
@@ -114,7 +119,7 @@ def blame(
         fixed_cases=[case for case in flips.before if case not in broken],
         changes=[blamed(change, causes, broken) for change in edit.changes],
         unexplained=[case for case in steady if case not in causes],
-        noise=[case for case in flips.before if case not in steady],
+        noise=noise,
         repair=repair,
         calls=asker.calls,
         judge_calls=runner.judge.calls if runner.judge else None,
@@ -168,14 +173,14 @@ def _find_flips(
 ) -> _Flips:
     """Compare both prompts on all but their example cases, asking for what no run has."""
     experiment, prompts = asker.runner.experiment, (pair.before, pair.after)
-    cases, repeats = experiment.dataset.cases, range(experiment.repeats)
+    cases, repeats = experiment.dataset.cases, experiment.repeats
     examples = {case for prompt in prompts for case in example_cases(prompt, cases)}
     ids = [case.id for case in cases if case.id not in examples]
     before, after = known = [asker.stored(prompt, runs) for prompt in prompts]
     lacking = [
         call
         for prompt, passes in zip(prompts, known, strict=True)
-        for call in asker.plan(experiment, prompt, {c: repeats for c in ids if c not in passes})
+        for call in asker.plan(experiment, prompt, {*ids} - passes.keys(), repeats)
     ]
     if to_send := asker.uncached(lacking):
         names = " and ".join(dict.fromkeys(call.variant.id for call in lacking))
@@ -193,21 +198,34 @@ def _find_flips(
     return _Flips(*({case: passes[case] for case in flipped} for passes in known))
 
 
-def _carry_out(
-    search: Search, asker: Asker, edit: Edit, part: Experiment, broken: set[str]
-) -> None:
-    # Each answer to a case has a repeat of its own, so that none is the echo of a cached one.
-    first_repeat = asker.runner.experiment.repeats
-    while probes := search.next_round():
+def _carry_out(search: Search, asker: Asker, edit: Edit, part: Experiment) -> None:
+    """Ask what the search wants, and never send the same text twice.
+
+    A model may repeat its answer to one text, and yet answer at random after any change. So a
+    text that was sent before is varied by a control, which means nothing.
+    """
+    rows = {case.id: row for row, case in enumerate(part.dataset.cases)}
+    times = Counter[str]()
+
+    def next_control(case: str, applied: Subset) -> int:
+        prompt = edit.prompt_with(applied)
+        # As it is sent, since a change inside an `if` does not reach every case.
+        text = repr(part.messages(prompt)[rows[case]]) if prompt else ""
+        times[text] += 1
+        return times[text] - 1
+
+    for case, applied in product(rows, [NONE, search.whole]):
+        next_control(case, applied)
+    while probes := {probe.inquiry.case_id: probe for probe in search.next_round()}:
+        wanted = {case: (p.applied, next_control(case, p.applied)) for case, p in probes.items()}
         calls = []
-        for applied, together in grouped(probes, lambda probe: probe.applied).items():
-            prompt, asked = edit.prompt_with(applied), [probe.inquiry for probe in together]
+        for (applied, control), cases in grouped(wanted, wanted.__getitem__).items():
+            prompt = edit.prompt_with(applied, control)
             assert prompt
-            repeats = {each.case_id: [first_repeat + each.asked.total()] for each in asked}
-            calls += asker.plan(part, prompt, repeats)
-        by_case = {probe.inquiry.case_id: probe for probe in probes}
+            calls += asker.plan(part, prompt, cases)
         for call, passed in zip(calls, asker.passes(calls), strict=True):
-            search.record(by_case[call.case.id], passed != (call.case.id in broken))
+            probe = probes[call.case.id]
+            search.record(probe, passed != probe.inquiry.is_broken)
 
 
 def _try_repair(
@@ -223,7 +241,7 @@ def _try_repair(
         source=prompt.source,
         model=prompt.model,
         cases=ids,
-        passed=sum(asker.passes(asker.plan(part, prompt, dict.fromkeys(ids, (0,))))),
+        passed=sum(asker.passes(asker.plan(part, prompt, ids))),
         passed_before=first_passes(flips.before),
         passed_after=first_passes(flips.after),
     )

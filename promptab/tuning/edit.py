@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import pairwise
 
@@ -57,23 +58,36 @@ class Edit:
             for number, change in enumerate(self._changes, 1)
         ]
 
-    def prompt_with(self, changes: Subset) -> Variant | None:
-        """The old prompt with these changes applied. None if that cannot be sent."""
-        return self._prompt(_union([self._changes[index] for index in changes]))
+    def prompt_with(self, changes: Subset, control: int = 0) -> Variant | None:
+        """The old prompt with these changes applied. None if that cannot be sent.
+
+        Each `control` above 0 gives another text of the same meaning.
+        """
+        return self._prompt(_union([self._changes[index] for index in changes]), control)
 
     def _is_sound(self, change: Subset) -> bool:
         rest = frozenset(range(len(self._differences.found))) - change
-        return bool(self._prompt(change) and self._prompt(rest))
+        return bool(self._prompt(change, 0) and self._prompt(rest, 0))
 
-    def _build(self, differences: Subset) -> Variant | None:
+    def _build(self, differences: Subset, control: int) -> Variant | None:
         parts = self._differences.applied(differences)
         if _successions(parts) <= self._successions:
+            parts = _ruled(parts, control) if control else parts
             with suppress(InputError):
                 prompt = as_variant(self._project, parts, self._after, self._is_text)
                 if self._variables <= Renderer(prompt).names.keys():
                     self._check(prompt)
                     return prompt
         return None
+
+
+def _ruled(parts: Parts, control: int) -> Parts:
+    """Add a line of asterisks to the first message. A chat template would trim white space."""
+    first, *rest = parts.messages
+    rule, text = "*" * (2 + control), first["content"] or ""
+    # A user's message may end where the answer is to begin.
+    content = f"{text}\n\n{rule}" if first["role"] == "system" else f"{rule}\n\n{text}"
+    return replace(parts, messages=(first | {"content": content}, *rest))
 
 
 def _successions(parts: Parts) -> set[tuple[object, object]]:

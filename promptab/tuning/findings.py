@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 
 from promptab.decision.blame import BlamedChange, Partner
+from promptab.decision.statistics import ALPHA, mcnemar
 from promptab.records.call import grouped
 from promptab.tuning.differences import Subset
 from promptab.tuning.search import Cause
@@ -19,6 +20,19 @@ def blamed(change: BlamedChange, causes: Mapping[str, Cause], broken: Set[str]) 
     ]
     broke, fixed = [c for c in own if c in broken], [c for c in own if c not in broken]
     return change.model_copy(update={"broke": broke, "fixed": fixed, "partners": partners})
+
+
+def lopsided(noise: Sequence[str], broken: Set[str]) -> list[str]:
+    """Return a remark if the noisy cases flipped one way more often than chance would have it."""
+    worse = sum(case in broken for case in noise)
+    better = len(noise) - worse
+    if mcnemar(better, worse) > ALPHA:
+        return []
+    outcome = "fail" if worse > better else "pass"
+    return [
+        f"Of the noisy cases, {worse:,} broke and {better:,} got fixed. Noise alone would flip "
+        f"about as many each way, so the edit seems to make them {outcome} more often."
+    ]
 
 
 def harmful(whole: Subset, causes: Mapping[str, Cause], broken: Set[str]) -> Subset:

@@ -1,7 +1,7 @@
 """Whether cases pass under a prompt: from a stored run if one still holds, or else by asking."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from promptab.decision.summary import Calls
 from promptab.errors import Unanswered
@@ -33,15 +33,13 @@ class Asker:
         return Calls(sent=sent, cached=len(self._was_sent) - sent)
 
     def plan(
-        self, experiment: Experiment, prompt: Variant, repeats: Mapping[str, Sequence[int]]
+        self, experiment: Experiment, prompt: Variant, case_ids: Collection[str], repeats: int = 1
     ) -> list[Call]:
-        """The calls for these repeats of each case."""
-        if not repeats:
+        if not case_ids:
             return []
-        part = experiment.narrowed([prompt], set(repeats), 1 + max(map(max, repeats.values())))
-        calls = plan(part, self.runner).calls
+        calls = plan(experiment.narrowed([prompt], set(case_ids), repeats), self.runner).calls
         self._raise_failure()
-        return [call for call in calls if call.repeat in repeats[call.case.id]]
+        return calls
 
     def uncached(self, calls: Sequence[Call]) -> int:
         """How many requests it would take to answer these."""

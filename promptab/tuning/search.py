@@ -1,13 +1,14 @@
 """Choosing which partial edits to ask each flipped case under, and what the answers show.
 
 A case's cause is one change, two together, or either of two. A cause is named only if every
-answer agrees with it, and there are too many such answers for chance to have given them.
+answer agrees with it, and there are too many such answers for chance to have given them. The
+caller must make each answer a new draw, even where a partial edit is asked twice.
 """
 
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field
 from itertools import combinations
 from typing import NamedTuple
@@ -16,14 +17,12 @@ from promptab.tuning.differences import Subset
 
 # The chance that any case which flips at random is blamed: on a change that has no other case,
 # and on one that has.
-WRONG_CHANGE, WRONG_CASE = 0.01, 0.04
+WRONG_CHANGE, WRONG_CASE = 0.01, 0.05
 # Of the prior belief, the share that goes to single changes. Pairs have the rest.
 SINGLE_SHARE = 0.8
 RANDOM_SUBSETS = 64
-# How often the two whole prompts are asked again: before a search, and after one that failed.
+# How often the two whole prompts are asked again: for every case, and for one that may be noise.
 EARLY_RECHECKS, LATE_RECHECKS = 2, 6
-# If so many cases have no cause and none was seen to vary, the model repeats its answers.
-CASES_TO_RULE_OUT_NOISE = 8
 # What a case is expected to take, so that none is begun that the limit would cut short.
 CALLS_PER_CASE = 16
 NONE: Subset = frozenset()
@@ -50,6 +49,7 @@ class Inquiry:
     """What is known of one case. It "flips" if it has the outcome that the whole edit gives it."""
 
     case_id: str
+    is_broken: bool
     flips_under: dict[Subset, bool]
     asked: Counter[Subset] = field(default_factory=Counter)
     # How many of the answers that count as evidence flipped, and how many did not.
@@ -86,12 +86,17 @@ class Search:
     """Call `next_round`, and `record` each answer, until there is nothing left to ask."""
 
     def __init__(
-        self, changes: int, case_ids: Iterable[str], can_ask: Callable[[Subset], bool], limit: int
+        self,
+        changes: int,
+        flipped: Iterable[str],
+        broken: Set[str],
+        can_ask: Callable[[Subset], bool],
+        limit: int,
     ) -> None:
         self.inquiries: list[Inquiry] = []
         self.whole = frozenset(range(changes))
         self.is_cut_short = False
-        self._can_ask, self._calls_left = can_ask, limit
+        self._broken, self._can_ask, self._calls_left = broken, can_ask, limit
         # Seeded, so that a second search asks the same and finds it all in the cache.
         dice = random.Random(0)
         halves = [
@@ -100,7 +105,7 @@ class Search:
         ]
         both = [subset for half in halves for subset in (half, self.whole - half)]
         self._subsets = list(dict.fromkeys([*both, self.whole, NONE]))
-        self._waiting = sorted(case_ids)
+        self._waiting = sorted(flipped)
         dice.shuffle(self._waiting)
         self._count()
 
@@ -113,7 +118,8 @@ class Search:
         spare = self._calls_left - self._support.total()
         affordable = max(spare // CALLS_PER_CASE - len(probes), not self.inquiries)
         for _ in range(min(welcome, affordable, len(self._waiting))):
-            inquiry = Inquiry(self._waiting.pop(), {NONE: False, self.whole: True})
+            case = self._waiting.pop()
+            inquiry = Inquiry(case, case in self._broken, {NONE: False, self.whole: True})
             inquiry.update(self.whole)
             self.inquiries.append(inquiry)
             probes += self._probes([inquiry])
@@ -134,89 +140,89 @@ class Search:
         return {
             each.case_id: each.cause
             for each in self.inquiries
-            if each.cause
-            and self._is_shown(each, each.cause)
-            and self._stands_out(each, each.cause)
+            if each.cause and self._is_shown(each, each.cause)
         }
 
     def _count(self) -> None:
         self._support = Counter(each.cause for each in self.inquiries if each.cause)
-        self._noisy = sum(each.is_noisy for each in self.inquiries)
-        self._causeless = sum(not each.candidates for each in self.inquiries)
+        self._has_noise = any(each.is_noisy for each in self.inquiries)
+        self._causeless = Counter[bool]()
+        for each in (each for each in self.inquiries if not each.candidates):
+            # One that outlasted its rechecks may be flaky in a way that they do not test.
+            is_steady = not each.is_noisy and self._rechecks(each) >= LATE_RECHECKS
+            self._causeless[each.is_broken] += 2**EARLY_RECHECKS if is_steady else 1
+        # By cause, the chance that luck gave it all of its cases.
+        self._doubt: dict[Cause, float] = {}
+        for each in self.inquiries:
+            if each.cause:
+                self._doubt[each.cause] = self._doubt.get(each.cause, 1) * self._luck(each)
 
     def _probes(self, inquiries: Sequence[Inquiry]) -> Iterator[Probe]:
         for inquiry in (each for each in inquiries if not each.is_noisy):
-            if not inquiry.candidates:
-                may_vary = self._noisy or self._causeless < CASES_TO_RULE_OUT_NOISE
-                probe = self._recheck(inquiry, LATE_RECHECKS if may_vary else EARLY_RECHECKS)
-            else:
-                probe = (not inquiry.cause and self._narrow(inquiry)) or self._confirm(inquiry)
-            if probe:
+            if probe := self._narrow(inquiry) or self._confirm(inquiry):
                 yield probe
 
-    def _recheck(self, inquiry: Inquiry, times: int) -> Probe | None:
-        done = inquiry.asked[self.whole] + inquiry.asked[NONE]
-        return Probe(inquiry, NONE if done % 2 else self.whole, False) if done < times else None
-
     def _narrow(self, inquiry: Inquiry) -> Probe | None:
-        """Test a suspect, or else halve the candidates. With nothing left to test, set `cause`."""
+        """Rule out noise, then test a suspect or halve the candidates. At last, set `cause`."""
+        if inquiry.cause:
+            return None
         suspects = [cause for cause, _ in self._support.most_common() if inquiry.fits(cause)]
-        if not suspects and len(inquiry.candidates) > 1:
-            probe = self._recheck(inquiry, EARLY_RECHECKS) or self._bisect(inquiry)
-            if probe:
-                return probe
+        may_be_noise = not inquiry.candidates or (self._has_noise and not suspects)
+        probe = self._recheck(inquiry, LATE_RECHECKS if may_be_noise else EARLY_RECHECKS)
+        if probe or not inquiry.candidates:
+            return probe
         best = (suspects or inquiry.candidates)[0]
         proofs = [subset for subset in best.proofs(self.whole) if subset not in inquiry.flips_under]
-        if probe := self._first(inquiry, proofs):
-            return probe
-        inquiry.cause = best
-        return None
+        probe = self._first(inquiry, proofs if suspects else [*self._halving(inquiry), *proofs])
+        inquiry.cause = None if probe else best
+        return probe
 
-    def _bisect(self, inquiry: Inquiry) -> Probe | None:
+    def _recheck(self, inquiry: Inquiry, times: int) -> Probe | None:
+        """Ask under each whole prompt in turn, as one contrary answer there clears every change."""
+        done = self._rechecks(inquiry)
+        # Most flaky cases pass more often than not, so the failure is tried first.
+        applied = NONE if done % 2 == inquiry.is_broken else self.whole
+        return Probe(inquiry, applied, done < EARLY_RECHECKS) if done < times else None
+
+    def _rechecks(self, inquiry: Inquiry) -> int:
+        return inquiry.asked[self.whole] + inquiry.asked[NONE]
+
+    def _halving(self, inquiry: Inquiry) -> list[Subset]:
+        """The partial edits that tell the candidates apart, the most even split first."""
         total = len(inquiry.candidates)
         flipping = {s: sum(c.flips(s) for c in inquiry.candidates) for s in self._subsets}
         telling = [subset for subset, count in flipping.items() if 0 < count < total]
-        return self._first(inquiry, sorted(telling, key=lambda s: abs(2 * flipping[s] - total)))
+        return sorted(telling, key=lambda subset: abs(2 * flipping[subset] - total))
 
     def _confirm(self, inquiry: Inquiry) -> Probe | None:
-        """Ask with and without the cause in turn, each time among other changes if there are any.
-
-        A model may repeat its answer to one request, and yet answer at random after any change.
-        """
+        """Repeat the cause's proofs in turn, each time among another half of the other changes."""
         cause = inquiry.cause
         if not cause or self._is_shown(inquiry, cause):
             return None
-        flips = inquiry.evidence[True] < inquiry.evidence[False]
-        subsets = [subset for subset in self._subsets if cause.flips(subset) == flips]
-        subsets.sort(key=lambda subset: (subset in inquiry.flips_under, inquiry.asked[subset]))
-        return self._first(inquiry, subsets)
+        times = Counter(subset & cause.changes for subset in inquiry.asked.elements())
+        proof = min(
+            (each & cause.changes for each in cause.proofs(self.whole)), key=times.__getitem__
+        )
+        subsets = [proof | (half - cause.changes) for half in self._subsets]
+        return self._first(inquiry, sorted(subsets, key=inquiry.asked.__getitem__))
 
     def _first(self, inquiry: Inquiry, subsets: Iterable[Subset]) -> Probe | None:
         return next((Probe(inquiry, subset) for subset in subsets if self._can_ask(subset)), None)
 
     def _is_shown(self, inquiry: Inquiry, cause: Cause) -> bool:
-        """A likelihood-ratio test against the coin that fits best, corrected for the cases tried.
+        """Whether its cases together show the cause, and this case's answers that it is one."""
+        share = self._support[cause] / (self._support.total() or 1)
+        is_guilty = self._doubt.get(cause, 1) <= WRONG_CHANGE * self._prior(cause)
+        return is_guilty and self._luck(inquiry) <= WRONG_CASE * share
 
-        The more cases have no cause, the more had the chance to fit one by luck.
+    def _luck(self, inquiry: Inquiry) -> float:
+        """The chance of these answers from the coin that fits best, times the cases that had it.
+
+        Each case that flipped the same way and has no cause could have fitted one by luck.
         """
         answers = inquiry.evidence.total()
         chance = math.prod((n / answers) ** n for n in inquiry.evidence.values() if n)
-        others = max(self._support[cause] - 1, 0) / len(self.inquiries)
-        allowed = WRONG_CHANGE * self._prior(cause) + WRONG_CASE * others
-        return chance * (self._causeless + 1) <= allowed
-
-    def _stands_out(self, inquiry: Inquiry, cause: Cause) -> bool:
-        """Whether it has more cases than would fit it by luck, if answers repeat but are chaotic.
-
-        This matters in an edit of few changes, which has few partial edits to ask under.
-        """
-        partial = len(inquiry.flips_under) - 2
-        if partial >= inquiry.evidence.total():
-            return True
-        expected, found = (self._causeless - self._noisy) / 2**partial, self._support[cause]
-        # A bound on the tail of a Poisson distribution.
-        tail = math.prod(expected / count for count in range(1, found + 1))
-        return tail <= WRONG_CHANGE * self._prior(cause)
+        return min(chance * (self._causeless[inquiry.is_broken] + 1), 1)
 
     def _prior(self, cause: Cause) -> float:
         changes = len(self.whole)
