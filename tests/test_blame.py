@@ -214,6 +214,22 @@ def test_the_last_edit_is_found_after_a_rerun_and_a_trial(project, broken):
     assert [len(stored_blames(run)) for run in promptab.load_runs(project.root)] == [0, 1, 1, 0]
 
 
+@pytest.mark.parametrize("flags", [["--race"], ["--limit", "30"]])
+def test_the_calls_that_a_race_or_a_trial_saved_stay_saved(project, server, flags):
+    edited.write_cases(project.root / "cases.csv", 600)
+    project.configure(Gate={"MinPassRate": 0.95})
+    fails(server, lambda n, text: n % 3 == 0 and any(has(text, 3)))
+    run(project, OLD)
+    server.take()
+    run(project, NEW, flags=flags)
+    ran = {body["messages"][-1]["content"] for body in server.take()}
+    found = blame(project)
+    assert {body["messages"][-1]["content"] for body in server.take()} < ran
+    assert {*broke(found)["Rule 3 is the new one."]} == {f"T-{n}" for n in ran if int(n) % 3 == 0}
+    assert found["cases"] == len(ran)
+    assert f"leaves out {600 - len(ran)} cases" in found["remarks"][0]
+
+
 def test_an_edit_that_was_not_run_is_asked_first_and_the_next_run_is_free(project, server, broken):
     project.write("prompts/rules.txt", NEW.replace("7 is the new", "7 is the last") + "\nBe kind.")
     refused = project.cli("blame", "--calls", 11)

@@ -1,12 +1,10 @@
 """`promptab blame`: which change of an edit broke or fixed which case."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 from promptab.decision.blame import Blame, Repair
-from promptab.decision.examples import example_cases
 from promptab.decision.summary import HOW_TO_EXPECT
 from promptab.errors import InputError
 from promptab.inputs.experiment import Experiment
@@ -21,32 +19,14 @@ from promptab.text import counted, listing
 from promptab.tuning.differences import Subset
 from promptab.tuning.edit import Edit
 from promptab.tuning.findings import blamed, harmful, lopsided
-from promptab.tuning.outcomes import Asker, Passes
+from promptab.tuning.flips import DEFAULT_CALL_LIMIT, Flips, Notify, find_flips
+from promptab.tuning.outcomes import Asker
 from promptab.tuning.pairs import Pair, find_pair
 from promptab.tuning.prompt_file import save_new
 from promptab.tuning.search import NONE, Search
 
-DEFAULT_CALL_LIMIT = 2000
 # At most this share of the limit is kept for running the repaired prompt.
 REPAIR_SHARE = 0.25
-Notify = Callable[[str], object]
-
-
-@dataclass(frozen=True)
-class _Flips:
-    """The cases whose outcome the edit changed, in the order of their file."""
-
-    before: Passes
-    after: Passes
-
-    @property
-    def broken(self) -> list[str]:
-        return [case for case, was in self.before.items() if sum(was) > sum(self.after[case])]
-
-    @property
-    def steady(self) -> list[str]:
-        """Those whose repeats agree, under each prompt."""
-        return [c for c, was in self.before.items() if len({*was}) == len({*self.after[c]}) == 1]
 
 
 def blame(
@@ -70,7 +50,7 @@ def blame(
     _check_runs_now(experiment, pair.before)
     # Splitting it may fail, which must be known before any call.
     _edit(runner, pair, _with_every_variable(experiment, []))
-    flips = _find_flips(asker, pair, runs, calls, notify)
+    flips = find_flips(asker, pair, runs, calls, notify)
     limit = DEFAULT_CALL_LIMIT if calls is None else calls - asker.calls.sent
     part = _with_every_variable(experiment, [*flips.before])
     edit = _edit(runner, pair, part)
@@ -108,13 +88,18 @@ def blame(
             f"The limit of {counted(calls or limit, 'call')} ended the search early. "
             "Raise it with --calls. The answers so far are kept."
         )
+    if flips.left_out:
+        remarks.append(
+            f"This leaves out {counted(flips.left_out, 'case')} that no run has asked under both "
+            "prompts. To blame those too, run every case first."
+        )
     if pair.others:
         remarks.append(f"Also edited: {listing(pair.others)}. Name one to blame its edit.")
     result = Blame(
         mode="mock" if experiment.project.is_mock else "live",
         before=pair.before,
         after=pair.after,
-        cases=len(experiment.dataset.cases),
+        cases=flips.compared,
         broken_cases=flips.broken,
         fixed_cases=[case for case in flips.before if case not in broken],
         changes=[blamed(change, causes, broken) for change in edit.changes],
@@ -168,36 +153,6 @@ def _edit(runner: Runner, pair: Pair, part: Experiment) -> Edit:
     return Edit(part.project, pair.before, pair.after, part.dataset.cases[0], check)
 
 
-def _find_flips(
-    asker: Asker, pair: Pair, runs: Sequence[Run], limit: int | None, notify: Notify
-) -> _Flips:
-    """Compare both prompts on all but their example cases, asking for what no run has."""
-    experiment, prompts = asker.runner.experiment, (pair.before, pair.after)
-    cases, repeats = experiment.dataset.cases, experiment.repeats
-    examples = {case for prompt in prompts for case in example_cases(prompt, cases)}
-    ids = [case.id for case in cases if case.id not in examples]
-    before, after = known = [asker.stored(prompt, runs) for prompt in prompts]
-    lacking = [
-        call
-        for prompt, passes in zip(prompts, known, strict=True)
-        for call in asker.plan(experiment, prompt, {*ids} - passes.keys(), repeats)
-    ]
-    if to_send := asker.uncached(lacking):
-        names = " and ".join(dict.fromkeys(call.variant.id for call in lacking))
-        first = f"No run has all the answers of {names} under the present settings."
-        if limit is not None and to_send > limit:
-            raise InputError(
-                f"{first} They take {to_send:,} calls, so raise --calls, or run first."
-            )
-        notify(f"{first} Asking for them first takes {counted(to_send, 'call')}.")
-    for call, passed in zip(lacking, asker.passes(lacking), strict=True):
-        (after if call.variant is pair.after else before).setdefault(call.case.id, []).append(
-            passed
-        )
-    flipped = [case for case in ids if sum(before[case]) != sum(after[case])]
-    return _Flips(*({case: passes[case] for case in flipped} for passes in known))
-
-
 def _carry_out(search: Search, asker: Asker, edit: Edit, part: Experiment) -> None:
     """Ask what the search wants, and never send the same text twice.
 
@@ -229,7 +184,7 @@ def _carry_out(search: Search, asker: Asker, edit: Edit, part: Experiment) -> No
 
 
 def _try_repair(
-    asker: Asker, part: Experiment, prompt: Variant, undone: Subset, flips: _Flips, ids: list[str]
+    asker: Asker, part: Experiment, prompt: Variant, undone: Subset, flips: Flips, ids: list[str]
 ) -> Repair:
     """Ask it once about each case, as a run of it would first."""
 

@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from promptab.records.case import Message, Tool
+from promptab.reports.alignment import Item, aligned
 from promptab.reports.wording import value_text
-from promptab.tuning.alignment import Item, aligned
 from promptab.tuning.parts import LONG_LINE, Parts, sentences
 
 T = TypeVar("T")

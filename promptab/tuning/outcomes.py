@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 
 from promptab.decision.summary import Calls
 from promptab.errors import Unanswered
@@ -71,8 +72,7 @@ class Asker:
         for run in runs:
             was = run.summary
             if [was.contract_hash, was.check_modules, was.scoring_version] == scoring:
-                for name in (standing.id for standing in was.variants):
-                    setup = was.setups[name]
+                for name, setup in was.setups.items():
                     is_alike = digest([setup.identity, setup.parameters, setup.settings]) == now
                     if is_alike and was.prompt(name).fingerprint == prompt.fingerprint:
                         yield run, name
@@ -80,11 +80,12 @@ class Asker:
     def stored(self, prompt: Variant, runs: Sequence[Run]) -> Passes:
         """What the last run that holds has of the present cases. A full run comes first."""
         experiment, passes = self.runner.experiment, defaultdict(list)
-        held = sorted(self.holding(prompt, runs), key=lambda found: found[0].summary.trial)
-        for run, name in held[:1]:
+        runs = sorted(runs, key=lambda run: run.summary.trial or run.summary.partial)
+        for run, name in islice(self.holding(prompt, runs), 1):
             same = dict(experiment.dataset.hashes.items() & run.case_hashes().items())
             for row in run.rows("results", "variant_id", "case_id", "passed"):
-                if row["variant_id"] == name and row["case_id"] in same:
+                is_scored = row["passed"] is not None
+                if is_scored and row["variant_id"] == name and row["case_id"] in same:
                     passes[row["case_id"]].append(row["passed"])
         repeats = experiment.repeats
         return {case: each[:repeats] for case, each in passes.items() if len(each) >= repeats}

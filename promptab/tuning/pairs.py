@@ -104,7 +104,7 @@ def _last_edit(variant: Variant, runs: Sequence[Run]) -> _LastEdit | None:
 def _edits(variant: Variant, runs: Sequence[Run]) -> Iterator[tuple[bool, _LastEdit]]:
     """Yield each earlier prompt that a run has, and whether that run was of only some cases."""
     for age, summary in enumerate(run.summary for run in runs):
-        if not any(standing.id == variant.id for standing in summary.variants):
+        if variant.id not in summary.setups:
             continue
         ran, is_partial = summary.prompt(variant.id), summary.trial or summary.partial
         if ran.fingerprint == variant.fingerprint:
