@@ -18,9 +18,9 @@ from typing import Any
 
 from promptab.decision.correction import Answers, Sampled, corrected_rate
 from promptab.decision.judge_check import Agreement
-from promptab.decision.judge_tests import RIGHT_ON_CONTROLS, RIGHT_ON_MARKS, finding
+from promptab.decision.judge_tests import RIGHT_ON_MARKS, control_finding, finding
 from promptab.decision.statistics import rate_interval
-from promptab.pipeline.controls import FIRST_PAIRS, leaves_doubt
+from promptab.pipeline.controls import FIRST_PAIRS, MOST_PAIRS, leaves_doubt
 from tests.support.project import Project
 from tests.support.server import Server
 
@@ -37,12 +37,13 @@ JUDGES = {
 }
 
 
-def on_controls(judge: tuple[float, float], pairs: int, draw: random.Random) -> str:
-    verdicts = [
-        (is_right, draw.random() < judge[not is_right]) for is_right in [True, False] * pairs
-    ]
-    first = Agreement.of(verdicts[: 2 * FIRST_PAIRS])
-    return finding(Agreement.of(verdicts) if leaves_doubt(first) else first, RIGHT_ON_CONTROLS)
+def on_controls(judge: tuple[float, float], references: int, draw: random.Random) -> str:
+    """Each reference is a right control, and a wrong one for other cases."""
+    pairs = min(references * (references - 1), MOST_PAIRS)
+    right = [(True, draw.random() < judge[0]) for _ in range(min(references, pairs))]
+    wrong = [(False, draw.random() < judge[1]) for _ in range(pairs)]
+    first = Agreement.of(right[:FIRST_PAIRS] + wrong[:FIRST_PAIRS])
+    return control_finding(Agreement.of(right + wrong) if leaves_doubt(first) else first)
 
 
 def on_marks(judge: tuple[float, float], marks: int, draw: random.Random) -> str:
@@ -52,7 +53,7 @@ def on_marks(judge: tuple[float, float], marks: int, draw: random.Random) -> str
 
 
 def error_rates() -> None:
-    columns = [(on_controls, n, "pairs") for n in (3, 5, 10, 20)]
+    columns = [(on_controls, n, "references") for n in (3, 5, 10, 20)]
     columns += [(on_marks, n, "marks") for n in (20, 50, 100)]
     print("Refused / checked:", " | ".join(f"{n} {unit}" for _, n, unit in columns))
     for name, judge in JUDGES.items():

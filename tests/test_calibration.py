@@ -168,6 +168,54 @@ def test_a_wrong_control_really_differs(project, judge, references, status):
     assert (found["status"], bool(found["controls"])) == (status, status == "checked")
 
 
+def test_three_references_are_enough_to_tell(project, judge):
+    use_cases(project, numbered(3))
+    assert checked(project)["status"] == "checked"
+    draw = random.Random(0)
+    assert sum(on_controls((0.5, 0.5), 3, draw) == "no better" for _ in range(500)) >= 425
+
+
+def test_a_paraphrase_is_the_last_choice_of_a_wrong_control(project, judge):
+    sorry = [f"Sorry, we cannot help with that {word}" for word in ("now", "here", "yet", "today")]
+    references = [sorry[n % 4] if n % 5 else f"item {n}" for n in range(30)]
+    use_cases(
+        project, [c | {"Reference": r} for c, r in zip(numbered(30), references, strict=True)]
+    )
+    judge.script = judging(
+        lambda system, record: (
+            compares(system, record) or {record["answer"], record["reference"]} <= set(sorry)
+        )
+    )
+    assert checked(project)["controls"][0]["false_passes"] == 0
+    use_cases(project, [c | {"Reference": sorry[n % 4]} for n, c in enumerate(numbered(30))])
+    assert "marks overrule them" in checked(project)["objection"]
+
+
+@pytest.mark.parametrize(
+    ("question", "correctness", "status"),
+    [
+        ("Stimmt das?", None, "unchecked"),
+        ("Stimmt das?", True, "failed"),
+        (RIGHT, False, "unchecked"),
+    ],
+)
+def test_a_criterion_can_say_whether_it_is_on_correctness(
+    project, judge, question, correctness, status
+):
+    criterion = {"name": "q", "check": "judge", "question": question, "correctness": correctness}
+    project.write("mine.yaml", {"name": "mine", "criteria": [criterion]})
+    judge.script = judging(lambda system, record: question in system or compares(system, record))
+    assert checked(project)["status"] == status
+
+
+def test_check_does_not_plan_from_a_change_of_the_judge(project, judge):
+    project.run()
+    judge.script = judging(lambda *_: True)
+    project.configure(Judge={"Seed": 1})
+    project.run()
+    assert "That assumes that variants disagree" in said(project.cli("check"))
+
+
 def test_every_report_calls_an_unchecked_judge_that(project, judge):
     use_cases(project, numbered(4, Reference=""))
     project.run()

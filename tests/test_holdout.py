@@ -216,10 +216,9 @@ def test_a_share_is_renewed_and_its_answers_are_not_paid_for_again(project, know
     assert (done.code, done.json["tries_used"]) == (0, 1)
 
 
-def test_a_late_holdout_drops_nothing_and_says_what_was_seen(project, known, tmp_path):
+def test_a_late_holdout_drops_nothing_and_what_ran_before_is_no_evidence(project, known, tmp_path):
     set_up(project, cases=100)
     project.cli("freeze")
-    run(project, tuned="miss=99-100")
     crown(project, old="miss=0-60")
     project.configure(Experiment={"Holdout": 0.4})
     assert "Holdout was switched on" in project.run().err
@@ -229,10 +228,116 @@ def test_a_late_holdout_drops_nothing_and_says_what_was_seen(project, known, tmp
         summary = place.run().json
         state = summary["exposure"]["holdout"]
         assert (summary["status"], summary["since_promotion"]["dropped_cases"]) == ("passed", {})
-        assert state["seen_before"] == state["cases"] == 100 - summary["cases"]
-        assert "a run has shown them all" in refusal(place, "confirm", "tuned", code=2)
-    project.write("prompts/new.txt", "fine")
-    assert "from before the holdout" in project.cli("confirm", "new").out
+        assert state["set_aside"] == state["cases"] == 100 - summary["cases"]
+        done = ask(place, tuned="fine")
+        assert done.code == 2 and "a run has shown them all" in done.err
+    project.write("cases.json", numbered(range(200)))
+    project.cli("freeze")
+    fresh = {f"T{n}" for n in range(100, 200)} - working_ids(project)
+    assert "leaves out" in (done := ask(project, tuned="fine")).err
+    assert f"Asking {len(fresh)} held-out cases" in done.err
+
+
+@pytest.mark.parametrize(
+    ("has_ids", "edit"),
+    [(True, "Ticket {} anew"), (False, "Ticket {} about my lost card, please")],
+)
+def test_a_working_case_that_an_edit_moves_is_no_evidence(project, known, tmp_path, has_ids, edit):
+    def write(edited):
+        rows = numbered(range(100))
+        for n, row in enumerate(rows):
+            row["UserMessage"] = (edit if n in edited else "Ticket {} about my lost card").format(n)
+        rows = [{k: v for k, v in row.items() if has_ids or k != "Id"} for row in rows]
+        project.write("cases.json", rows)
+
+    set_up(project)
+    write(edited=[])
+    project.configure(Experiment={"Holdout": 0.4})
+    crown(project, old="miss=0-60")
+    before = [
+        int(row["message"].split()[1]) for row in promptab.evaluate(project.root).rows("cases")
+    ]
+    write(edited=before[:30])
+    for place in [project, clone(project, tmp_path)] if has_ids else [project]:
+        summary = place.run().json
+        assert summary["exposure"]["holdout"]["set_aside"] == len(before) - summary["cases"] > 5
+
+
+def test_a_new_set_may_use_the_old_ids(project, known):
+    set_up(project, cases=100)
+    project.configure(Experiment={"Holdout": 0.4})
+    crown(project, old="miss=0-60")
+    rows = [row | {"Id": f"T{n}"} for n, row in enumerate(numbered(range(100, 200)))]
+    project.write("cases.json", rows)
+    assert project.run().json["exposure"]["holdout"]["set_aside"] == 0
+
+
+def test_a_group_that_ran_is_no_evidence_in_a_holdout_file(held):
+    held.write("cases.json", [*numbered(range(60)), *numbered([70], Group="Acme")])
+    held.run()
+    held.write("cases.json", numbered(range(60)))
+    held.write("held.json", [*numbered(HELD), *numbered([150, 151], Group="Acme")])
+    assert held.run().json["exposure"]["holdout"]["set_aside"] == 2
+
+
+def test_a_change_of_the_model_is_confirmed_against_the_one_promoted(held, known, server):
+    known.loses["small"] = {59}
+    held.configure(Llm={"ModelId": "small", "MaxTokens": 500}, Gate={"Margin": 0.2})
+    held.run()
+    assert "`promptab confirm old --no-worse` asks" in held.cli("report").out
+    assert "confirm old --no-worse" in refusal(held, "promote")
+    server.take()
+    done = ask(held, "--no-worse")
+    assert (done.code, done.json["challenger"], done.json["rival"]) == (0, "old", "old@record")
+    sent = {(body["model"], body.get("max_tokens")) for body in server.take()}
+    assert sent == {("big", None), ("small", 500)}
+    assert promote(held)["basis"] == "no_worse" and held.cli("verify").code == 0
+
+
+def test_a_champion_on_other_weights_or_another_provider_takes_no_try(held, known):
+    known.sizes["big"] = 2
+    run(held, new=BETTER)
+    assert "the weights of the model big" in refusal(held, "confirm", code=2)
+    held.configure(Llm={"Provider": "litellm"})
+    assert "list both under Models" in refusal(held, "confirm", code=2)
+    assert not (held.root / "appsettings.holdout").exists()
+
+
+def test_cases_that_the_server_always_rejects_can_be_gone_without(held, server):
+    answer = server.script
+
+    def reject(body):
+        text, message = (turn["content"] for turn in body["messages"])
+        if message == "Ticket 120" or (message == "Ticket 135" and text.strip() == BETTER):
+            return 400, {"error": {"message": f"content filter: {message}"}}, {}
+        return answer(body)
+
+    server.script = reject
+    for allowed in None, 1:
+        held.configure(Experiment={"HoldoutUnanswered": allowed})
+        done = ask(held, new=BETTER)
+        assert done.code == 3 and "HoldoutUnanswered to 2" in done.err and "120" not in done.err
+    held.configure(Experiment={"HoldoutUnanswered": 2})
+    done = ask(held, new=BETTER).json
+    figures = [done["figures"][key] for key in ("cases", "fixed", "broken", "unanswered")]
+    assert (figures, done["tries_used"]) == ([39, 29, 1, 2], 1)
+
+
+def test_losses_within_the_margin_cannot_add_up_past_it(project, known):
+    set_up(project, cases=400)
+    project.configure(Gate={"Margin": 0.03})
+    crown(project, a="miss=0-0")
+    for lost in 4, 8:
+        entry = crown(project, a=f"miss=0-{lost}")
+        assert (entry["basis"], entry["given_up"]) == ("no_worse", lost / 400)
+    project.write("cases.json", numbered(range(400), Tags=["new"]))
+    assert crown(project, a="miss=0-8")["basis"] == "renewed"
+    run(project, a="miss=0-12")
+    assert "Together that is 3.0" in refusal(project, "promote")
+    assert crown(project, a="miss=0-6")["given_up"] == 6 / 400
+    assert crown(project, a="miss=0-10")["basis"] == "no_worse"
+    entry = crown(project, "--force", "--reason", "Cheaper", a="miss=0-13")
+    assert (entry["basis"], entry["given_up"]) == ("forced", 0)
 
 
 @pytest.mark.parametrize("peek", [None, 0.1])

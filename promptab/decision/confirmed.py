@@ -15,13 +15,14 @@ def basis_under_holdout(
     basis, found = challenger_basis(variant, in_run, since)
     if found is None or is_loss(found):
         return "forced", found
-    if since and since.compares_with_record:
-        if since.scoring_changes or since.has_other_rules:
-            return basis, found
-    elif answer in ("better", "no_worse") and not _loses_to_record(variant, since):
+    if since and since.compares_with_record and (since.scoring_changes or since.has_other_rules):
+        return basis, found
+    # Where the champion has dropped unannounced, a yes was won against less than was promoted.
+    is_doubtful = since and (since.has_dropped or _loses_to_record(variant, since))
+    if answer in ("better", "no_worse") and not is_doubtful:
         return answer, found
     return "forced" if found.all_broken else "breaks_nothing", found
 
 
-def _loses_to_record(variant: str, since: SincePromotion | None) -> bool:
-    return any(c.variant == variant and is_loss(c) for c in (since.comparisons if since else ()))
+def _loses_to_record(variant: str, since: SincePromotion) -> bool:
+    return any(c.variant == variant and is_loss(c) for c in since.comparisons)

@@ -5,15 +5,14 @@ from typing import Literal
 from promptab.decision.record import Record
 
 Question = Literal["better", "no_worse"]
-Answer = Literal[Question, "no", "seen"]
+Answer = Literal[Question, "no"]
 
 
 class HoldoutState(Record):
     hash: str
     cases: int
-    # Of those, how many cannot count as evidence, and how many ran before they were held out.
+    # Of those, how many cannot count as evidence.
     set_aside: int = 0
-    seen_before: int = 0
     tries: int
     tries_used: int
     tries_left: int
@@ -21,8 +20,9 @@ class HoldoutState(Record):
     is_spent: bool
     # Whether the champion was promoted beside these very held-out cases.
     is_as_promoted: bool = True
+    # Whether the settings name another model, and `confirm` can still ask the champion's own.
+    reruns_champion: bool = False
     # By variant, what `confirm` has said of it against the champion: what it showed, or no.
-    # `seen` if it ran on every case before that was held out, so that it cannot be asked about.
     answers: dict[str, Answer] = {}
 
     @property
@@ -49,6 +49,8 @@ class Figures(Record):
     fixed: int
     broken: int
     p_value: float
+    # Left out, or counted as failed if the rival has its answers.
+    unanswered: int = 0
     # Cases in which the challenger does what the rival does not, and `promote` will object to.
     broken_critical_cases: list[str] = []
     new_forbidden_cases: list[str] = []

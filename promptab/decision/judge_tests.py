@@ -16,6 +16,10 @@ UNLIKELY = 0.02
 # The question that tests the judge where none of the project's own can.
 PLAIN_QUESTION = "whether an answer agrees with its Reference"
 _REMEDY = "Choose another Judge.ModelId or reword the question, and run again."
+_IF_ALIKE = (
+    " If your References say the same in other words, the controls are at fault: people's marks "
+    "overrule them (`promptab calibrate`)."
+)
 
 Finding = Literal["better", "no better", "unknown"]
 
@@ -27,6 +31,12 @@ def finding(counts: Agreement, usable: float) -> Finding:
     parts = (counts.both_yes, counts.good), (counts.both_no, counts.bad)
     chances = [bdtr(right, of, usable) for right, of in [*parts, (counts.agreed, counts.total)]]
     return "no better" if min(chances) <= UNLIKELY else "unknown"
+
+
+def control_finding(counts: Agreement) -> Finding:
+    """`finding`, where erring on a third of such easy answers fails a judge, however few."""
+    found = finding(counts, RIGHT_ON_CONTROLS)
+    return "no better" if found == "unknown" and 3 * counts.agreed <= 2 * counts.total else found
 
 
 def _fisher(counts: Agreement) -> float:
@@ -49,15 +59,16 @@ def assess(
     Only the questions `on_correctness` can fail by controls: a wrong answer may well be polite.
     """
     by_marks = {m.question: finding(m, RIGHT_ON_MARKS) for m in marks}
-    by_controls = {c.question: finding(c, RIGHT_ON_CONTROLS) for c in controls}
+    by_controls = {c.question: control_finding(c) for c in controls}
     checked = [q for q in questions if "better" in (by_marks.get(q), by_controls.get(q))]
     excused = {*checked, *([PLAIN_QUESTION] if checked else [])}
     faults = [_on_marks(m) for m in marks if by_marks[m.question] == "no better"]
-    faults += [
-        _on_controls(c)
+    failed = [
+        c
         for c in controls
         if by_controls[c.question] == "no better" and c.question in on_correctness - excused
     ]
+    faults += map(_on_controls, failed)
     known = JudgeCheck(
         controls=list(controls),
         marks_by_question=list(marks),
@@ -66,6 +77,7 @@ def assess(
     if faults:
         grounds = "; ".join(faults)
         objection = f"The judge is no evidence, so nothing can be promoted: {grounds}. {_REMEDY}"
+        objection += _IF_ALIKE if any(c.false_passes and not c.false_fails for c in failed) else ""
         found = {"status": "failed", "objection": objection, "grounds": grounds}
     elif checked:
         proofs = [_on_marks(m) for m in marks if by_marks[m.question] == "better"]
@@ -75,7 +87,8 @@ def assess(
         if by_controls.get(PLAIN_QUESTION) == "better":
             why_no_controls = (
                 "it can tell a case's Reference from another's, but your questions do not set "
-                "the two apart, so a wrong answer can pass them"
+                "the two apart, so a wrong answer can pass them. If one asks whether the answer is "
+                "right, give its criterion `correctness: true`"
             )
         few = ", and the marks are too few or too alike to tell" if marks else ""
         found = {"grounds": why_no_controls + few}

@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, islice, repeat, zip_longest
 from typing import Any, NamedTuple
 
 from promptab.decision.judge_check import Agreement
-from promptab.decision.judge_tests import PLAIN_QUESTION, RIGHT_ON_CONTROLS, finding
+from promptab.decision.judge_tests import PLAIN_QUESTION, control_finding
 from promptab.inputs.contract.questions import Filled
 from promptab.inputs.experiment import Experiment
 from promptab.pipeline.judging import Grader
 from promptab.records.answer import Answer
 from promptab.records.case import Case
-from promptab.scoring.check import Question, Reading
+from promptab.scoring.check import Judged, Question, Reading
 from promptab.scoring.judge import JUDGE, judge_question, read_verdict
 from promptab.scoring.reading import text_of
 from promptab.scoring.scorer import Scorer
@@ -52,16 +53,16 @@ def find_controls(experiment: Experiment) -> Controls:
     """The same for the same cases, in any order, and mostly so when cases are added."""
     scorer = Scorer(experiment.contract, experiment.project.settings.experiment.message_column)
     field = experiment.contract.text_field or "answer"
-    found: dict[tuple[str, bool], dict[Question, Pair]] = {}
+    found: dict[tuple[str, bool], dict[tuple[Question, Question], Pair]] = {}
     for case, *references in _partners(experiment, scorer):
         readings = [_as_answer(reference, case, field) for reference in references]
         plain = [judge_question(Filled(_PLAIN, _PLAIN), case, {"answer": r.text}) for r in readings]
         asked = [((PLAIN_QUESTION, True), Pair(case.id, *plain))]
         for right, wrong in zip(*map(scorer.judged, readings), strict=True):
             pair = Pair(case.id, right.question, wrong.question)
-            asked.append(((right.name, _is_on_correctness(right.template)), pair))
+            asked.append(((right.name, _is_on_correctness(right)), pair))
         for kind, pair in asked:
-            found.setdefault(kind, {}).setdefault(pair.right, pair)
+            found.setdefault(kind, {}).setdefault((pair.right, pair.wrong), pair)
     on_correctness = {name for name, is_on in found if is_on}
     # Of the cases' own criteria, those on correctness stand for all.
     pairs = {
@@ -76,14 +77,14 @@ def most_controls(experiment: Experiment) -> int:
     """How many calls the controls can take."""
     if experiment.project.is_mock:
         return 0
-    return 2 * sum(map(len, find_controls(experiment).pairs.values()))
+    return sum(len(_expected(each)) for each in find_controls(experiment).pairs.values())
 
 
 def ask_controls(controls: Controls, judge: Grader) -> list[Agreement]:
     """Put the project's own questions, and a plain one if none tells the controls apart."""
     own = {name: pairs for name, pairs in controls.pairs.items() if name != PLAIN_QUESTION}
     counts = _ask_until_clear(own, judge)
-    findings = {c.question: finding(c, RIGHT_ON_CONTROLS) for c in counts}
+    findings = {c.question: control_finding(c) for c in counts}
     is_settled = any(
         found == "better" or (found == "no better" and name in controls.on_correctness)
         for name, found in findings.items()
@@ -110,24 +111,42 @@ def _ask(pairs: dict[str, list[Pair]], judge: Grader) -> dict[str, Agreement]:
     judge.require_replies()
 
     def verdicts(each: Sequence[Pair]) -> Iterator[tuple[bool, bool]]:
-        for _, right, wrong in each:
-            for question, reply in judge.replies([right, wrong]).items():
-                yield question == right, read_verdict(reply).is_yes
+        expected = _expected(each)
+        for question, reply in judge.replies([*expected]).items():
+            yield expected[question], read_verdict(reply).is_yes
 
     return {name: Agreement.of(verdicts(each), name) for name, each in pairs.items()}
 
 
+def _expected(pairs: Sequence[Pair]) -> dict[Question, bool]:
+    """Return the right verdict on each distinct control."""
+    return {pair.wrong: False for pair in pairs} | {pair.right: True for pair in pairs}
+
+
 def _partners(experiment: Experiment, scorer: Scorer) -> Iterator[tuple[Case, Any, Any]]:
-    """Yield each judged case with its reference, and one that is wrong for it."""
+    """Yield each judged case with its reference and a wrong one. If they are few, with more."""
     cases = [c for c in experiment.dataset.cases if text_of(c.column("Reference")).strip()]
     cases.sort(key=lambda case: digest(case.id))
     # Where nearly all references are alike, the next few cases may not hold another.
     distinct = list({fold(text_of(c.column("Reference"))): c for c in cases}.values())
     judged = (item for item in enumerate(cases, 1) if scorer.most_questions(item[1], JUDGE))
+    by_id, rows = {case.id: case for case in cases}, []
+    words = cache(lambda name: set(chain.from_iterable(_wordings(by_id[name]))))
     for place, case in islice(judged, MOST_CASES_TRIED):
         others = [*cases[place : place + MOST_OTHERS_TRIED], *distinct[:MOST_OTHERS_TRIED]]
-        if other := next((other for other in others if _differs(case, other)), None):
-            yield case, case.column("Reference"), other.column("Reference")
+        # The one with the fewest of its words is the least likely to be a paraphrase.
+        others.sort(key=lambda other: _overlap(words(case.id), words(other.id)))
+        rows.append(zip(repeat(case), filter(partial(_differs, case), others)))
+    firsts = [pair for row in rows for pair in islice(row, 1)]
+    later = chain.from_iterable(zip_longest(*rows)) if len(firsts) < MOST_PAIRS else ()
+    for case, other in chain(firsts, filter(None, later)):
+        yield case, case.column("Reference"), other.column("Reference")
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    """Return the share of words in common, coarsely, so that small differences keep the order."""
+    shared = len(one & other)
+    return round(shared / (len(one) + len(other) - shared), 1) if shared else 0
 
 
 def _differs(case: Case, other: Case) -> bool:
@@ -158,5 +177,8 @@ def _as_answer(reference: Any, case: Case, text_field: str) -> Reading:
     return Reading(Answer(text), case, fields, text)
 
 
-def _is_on_correctness(question: str) -> bool:
+def _is_on_correctness(judged: Judged) -> bool:
+    if judged.correctness is not None:
+        return judged.correctness
+    question = judged.template
     return bool(_ON_CORRECTNESS.search(question)) and not _ON_SOMETHING_ELSE.search(question)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from promptab.decision.examples import example_cases
 from promptab.decision.groups import find_groups
@@ -14,24 +13,23 @@ from promptab.inputs.contract.contract import Contract
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.project import Project
 from promptab.pipeline.judged_cases import case_hashes
-from promptab.pipeline.setups import answering_changes, model_settings, tools_hash
+from promptab.pipeline.setups import (
+    answering_changes,
+    as_promoted,
+    model_settings,
+    other_weights,
+    runs_as_recorded,
+    tools_hash,
+)
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion, read_champions
-from promptab.store.tried import Index, read_index, version_of
+from promptab.store.tried import Index, read_index
 from promptab.store.tries import Try, account_of, read_tries
 from promptab.text import digest, fold
 
 # A shorter message may stand in a prompt by chance.
 SHORTEST_COPIED = 30
-
-
-class _Sight(NamedTuple):
-    """Held-out cases that a run has shown."""
-
-    run_id: str
-    keys: set[str]
-    versions: set[str]
 
 
 class HeldCases:
@@ -46,25 +44,15 @@ class HeldCases:
         self.tries = read_tries(project)
         self.account = account_of(project, self.tries, self.keys)
         self._record = read_champions(project.files, project.config)
-        promotions = [entry for entry in self._record.history if isinstance(entry, Promotion)]
-        index = index or read_index(project, self.dataset)
-        self._sights = [_Sight(s.last_run, set(s.held), s.versions) for s in index.sets.values()]
-        self._sights += self._sights_in(promotions)
-        began = [index.first_run_with_holdout, *(one.id for one in self.tries)]
-        began += [entry.run_id for entry in promotions if entry.holdout_hash]
-        since = min(filter(None, began), default=None)
-        # The keys of those that ran although there was a holdout, and of those that ran before.
+        index = index or read_index(project, experiment.dataset)
+        # The keys of the cases and groups that a run has shown, before the holdout began or since.
         self.opened = {key for one in self.account.used for key in one.opened.split()}
-        self.seen = set[str]()
-        for sight in self._sights:
-            (self.opened if since and sight.run_id >= since else self.seen).update(sight.keys)
+        self.opened.update(self._keys_in_record(), *(known.held for known in index.sets.values()))
 
     def evidence(self, challenger: Variant, rival: Variant) -> list[Case]:
         """Return the cases that can decide between these two."""
-        experiment, text = self._experiment, fold(challenger.text)
-        version = present_version(experiment.project, experiment.contract, challenger)
-        known = self.opened.union(*(s.keys for s in self._sights if version in s.versions))
-        known |= {
+        text = fold(challenger.text)
+        known = self.opened | {
             self._keys[case.id]
             for case in self.dataset.cases
             if len(case.message) >= SHORTEST_COPIED and fold(case.message) in text
@@ -73,20 +61,19 @@ class HeldCases:
             known |= {self._keys[name] for name in example_cases(prompt, self.dataset.cases)}
         return self._apart_from(known, [challenger, rival])
 
-    def count_seen(self, cases: list[Case]) -> int:
-        return sum(self._keys[case.id] in self.seen for case in cases)
-
     def state(self, setups: Mapping[str, Setup]) -> HoldoutState:
         """`setups` are those of a run that has just been made, if any."""
         experiment, account, champion = self._experiment, self.account, self._record.champion
         variants = experiment.lineup.variants
-        rival = next((v for v in variants if v.id == experiment.lineup.champion), None)
-        answers = {v.id: self._answer(v, rival, setups) for v in variants if rival and v != rival}
+        answers = {v.id: self._answer(v, champion, setups) for v in variants if champion}
+        ran = next((v for v in variants if v.id == experiment.lineup.champion), None)
+        is_moved = champion and ran and not runs_as_recorded(experiment.project, ran, champion)
+        rival = champion and as_promoted(experiment.project, experiment.contract, champion)
         return HoldoutState(
             hash=self.dataset.hash,
             cases=len(self.dataset.cases),
             set_aside=len(self.dataset.cases) - len(self.unseen),
-            seen_before=self.count_seen(self.unseen),
+            reruns_champion=bool(is_moved and rival),
             tries=account.allowed,
             tries_used=len(account.used),
             tries_left=account.left,
@@ -99,14 +86,15 @@ class HeldCases:
     def unseen(self) -> list[Case]:
         return self._apart_from(self.opened, self._experiment.lineup.variants)
 
-    def _answer(self, one: Variant, rival: Variant, setups: Mapping[str, Setup]) -> Answer | None:
+    def _answer(
+        self, one: Variant, champion: Promotion, setups: Mapping[str, Setup]
+    ) -> Answer | None:
         project, contract = self._experiment.project, self._experiment.contract
-        asked = tries_of(self.tries, project, contract, (one, rival), setups)
+        asked = tries_against(champion, self.tries, project, contract, one, setups)
         if yes := standing_yes(project, self.tries, asked):
             return yes.question
-        if any(each.confirmed is False and each in self.account.used for each in asked):
-            return "no"
-        return "seen" if self.seen and not self.evidence(one, rival) else None
+        has_no = any(each.confirmed is False and each in self.account.used for each in asked)
+        return "no" if has_no else None
 
     def _apart_from(self, known: set[str], prompts: list[Variant]) -> list[Case]:
         """Return the cases whose group has no working case, and none with a `known` key."""
@@ -114,26 +102,36 @@ class HeldCases:
         # A holdout file may use the ids of the working cases again.
         both = [*held, *(replace(case, id=f"\0{case.id}") for case in working)]
         groups = find_groups(both, prompts)
-        shown = [c.id for c in both if c.id not in self._keys or self._keys[c.id] in known]
+        shown = [case.id for case in both[len(held) :]]
+        shown += [c.id for c in held if known and known & {self._keys[c.id], unit_key(c)}]
         tainted = {groups.get(name, name) for name in shown}
         return [case for case in held if groups.get(case.id, case.id) not in tainted]
 
-    def _sights_in(self, promotions: list[Promotion]) -> Iterator[_Sight]:
+    def _keys_in_record(self) -> Iterator[str]:
         """Yield what the record tells of earlier runs, which a fresh clone does not have."""
-        for entry in (e for e in promotions if e.holdout_hash != self.dataset.hash):
-            ran = self._keys.keys() & entry.outcomes.keys()
-            if entry.case_hashes is not None:
-                # The last part of a hash depends on the contract.
-                was = {hashed.rpartition(":")[0] for hashed in entry.case_hashes.values()}
-                now = case_hashes(entry.prompt, self._experiment.contract, self.dataset)
-                ran = {name for name, hashed in now.items() if hashed.rpartition(":")[0] in was}
-            versions = {version_of(entry.prompt, entry.setup), *entry.versions.split()}
-            yield _Sight(entry.run_id, {self._keys[name] for name in ran}, versions)
+        for entry in self._record.history:
+            if isinstance(entry, Promotion) and entry.holdout_hash != self.dataset.hash:
+                yield from (self._keys[name] for name in self._judged_by(entry))
+
+    def _judged_by(self, entry: Promotion) -> set[str]:
+        """Return the ids of the held-out cases that a promotion was judged on."""
+        if entry.case_hashes is None:
+            return self._keys.keys() & entry.outcomes.keys()
+        experiment, was = self._experiment, _without_columns(entry.case_hashes)
+        held = _without_columns(case_hashes(entry.prompt, experiment.contract, self.dataset))
+        ran = set(was.values())
+        same = {name for name, hashed in held.items() if hashed in ran}
+        # An edited case is known by its id, unless a file has ids of its own or the set is all new.
+        if experiment.project.holdout_path or not (others := (held.keys() & was.keys()) - same):
+            return same
+        working = case_hashes(entry.prompt, experiment.contract, experiment.dataset)
+        kept = ran & {*held.values(), *_without_columns(working).values()}
+        return same | {name for name in others if kept and was[name] not in kept}
 
 
-def present_version(project: Project, contract: Contract, variant: Variant) -> str:
-    settings, tools = model_settings(project, variant), tools_hash(variant, contract)
-    return version_of(variant, Setup(model="", identity="", settings=settings, tools_hash=tools))
+def _without_columns(hashes: dict[str, str]) -> dict[str, str]:
+    """Drop the last part of each recorded hash, which depends on the contract."""
+    return {name: hashed.rpartition(":")[0] for name, hashed in hashes.items()}
 
 
 def pair_hash(project: Project, contract: Contract, pair: tuple[Variant, Variant]) -> str:
@@ -164,6 +162,20 @@ def tries_of(
             if variant.id in setups
         )
     ]
+
+
+def tries_against(
+    champion: Promotion,
+    tries: list[Try],
+    project: Project,
+    contract: Contract,
+    challenger: Variant,
+    setups: Mapping[str, Setup],
+) -> list[Try]:
+    """Return the challenger's tries in which the champion ran as it was promoted."""
+    rival = as_promoted(project, contract, champion) if tries else None
+    asked = tries_of(tries, project, contract, (challenger, rival), setups) if rival else []
+    return [one for one in asked if not any(other_weights(champion, s) for s in one.setups[1:])]
 
 
 def standing_yes(project: Project, tries: list[Try], asked: list[Try]) -> Try | None:

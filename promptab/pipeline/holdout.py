@@ -12,7 +12,7 @@ from promptab.text import percent
 def exposure_of(evaluation: Evaluation) -> Exposure:
     experiment = evaluation.experiment
     project, dataset = experiment.project, experiment.dataset
-    index = read_index(project, dataset.held, saves=True)
+    index = read_index(project, dataset, saves=True)
     tried = versions_tried(project, dataset, index, is_part=experiment.selection is not None)
     if not project.is_mock:
         tried |= versions_in(experiment.lineup.variants, evaluation.setups)

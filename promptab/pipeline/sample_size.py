@@ -99,9 +99,14 @@ def measured_disagreement(experiment: Experiment) -> Estimate:
 def _stored_outcomes(experiment: Experiment, groups: Groups) -> Iterator[tuple[str, str, Outcomes]]:
     """Yield each variant, its run and its outcomes on today's cases: newest first, then by rank."""
     runs = islice(stored_runs(experiment.project, warn=lambda _: None), MOST_RUNS_READ)
+    scoring = None
     for run in runs:
         summary = run.summary
         if not summary.winner or summary.mode == "mock" or summary.trial:
+            continue
+        # Under other scoring, even the same answers would seem to disagree.
+        scored_by = summary.contract_hash, summary.judge and summary.judge.settings
+        if scored_by != (scoring := scoring or scored_by):
             continue
         try:
             outcomes, hashes = run.outcomes(), run.case_hashes()

@@ -63,6 +63,29 @@ def on_present_model(project: Project, evidence: Evidence) -> Variant | None:
     return None if entries else was.on(None)
 
 
+def as_promoted(project: Project, contract: Contract, champion: Evidence) -> Variant | None:
+    """Return the champion on its recorded model id and sampling, if today's server can run it."""
+    if (variant := on_present_model(project, champion)) is None:
+        return None
+    was = champion.setup
+    recorded = {
+        name: was.settings.get(f.alias or name) for name, f in Sampling.model_fields.items()
+    }
+    if not runs_as_recorded(project, variant, champion):
+        variant = variant.model_copy(update={"overrides": recorded})
+    schemas = {was.schema_hash, schema_hash(project, variant, contract)} - {None}
+    is_reordered = len(schemas) > 1 and contract.hash == champion.contract_hash
+    if is_reordered or was.tools_hash != tools_hash(variant, contract):
+        return None
+    is_same = runs_as_recorded(project, variant, champion)
+    return variant.as_baseline(f"{variant.id}@record") if is_same else None
+
+
+def other_weights(champion: Evidence, seen: Setup) -> str | None:
+    """Say how the model that answered differs from the one that the champion was promoted on."""
+    return next(_identity_changes("model", champion.setup, seen), None)
+
+
 def runs_as_recorded(project: Project, variant: Variant, evidence: Evidence) -> bool:
     return not any(setting_changes(evidence.setup.settings, model_settings(project, variant)))
 

@@ -20,7 +20,12 @@ from promptab.pipeline.held_cases import HeldCases, pair_hash, standing_yes, tri
 from promptab.pipeline.holdout import power_sentence
 from promptab.pipeline.loading import Cases, load_cases, load_experiment, working_cases
 from promptab.pipeline.runner import Runner
-from promptab.pipeline.setups import runs_as_recorded
+from promptab.pipeline.setups import (
+    as_promoted,
+    asks_for_same_model,
+    other_weights,
+    runs_as_recorded,
+)
 from promptab.promotion.held_run import HeldRun
 from promptab.promotion.record import author, now, sound_record
 from promptab.records.case import Case
@@ -53,8 +58,6 @@ class Confirmation(Record):
     tries: int
     tries_used: int
     tries_left: int
-    # How many of the cases ran before they were held out.
-    seen_before: int
     figures: Figures | None
     calls: Calls
 
@@ -105,6 +108,7 @@ def ask_holdout(
         raise InputError(_NO_EVIDENCE)
     if challenger.fingerprint == rival.fingerprint:
         raise InputError(f"{challenger.id} is the same as {rival.id}. Name another challenger.")
+    _require_promoted_weights(project, setups.get(rival.id))
     with exclusive(project, "holdout"):
         held = HeldCases(experiment)
         restore_tries(project, held.tries)
@@ -135,7 +139,6 @@ def ask_holdout(
                 sample=sample,
                 level=level,
                 opened=" ".join(sorted(held.opened)),
-                seen_before=held.count_seen(cases),
             )
             # Before any call, so that no crash can give an answer without the count.
             write_entry(project, made)
@@ -165,7 +168,7 @@ def renew(project: Project) -> int:
     with exclusive(project, "holdout"):
         held = HeldCases(experiment)
         tried = {key for one in held.account.used for key in one.cases.split()}
-        if not (keys := held.keys & (tried | held.opened | held.seen)):
+        if not (keys := held.keys & (tried | held.opened)):
             raise InputError("No held-out case has been tried on or shown, so none needs renewing.")
         restore_tries(project, held.tries)
         write_entry(project, Renewal(**_stamp(project, keys)))
@@ -199,12 +202,27 @@ def find_rival(experiment: Experiment, against: str | None) -> Variant:
         return variant_named(experiment, against)
     if against not in (None, name):
         raise InputError(f"The rival is the champion, {champion.prompt.id}. Leave out --against.")
-    if not (name and runs_as_recorded(project, variant_named(experiment, name), champion)):
+    rival = as_promoted(project, experiment.contract, champion)
+    if not (name and rival):
         raise InputError(
             f"The champion {champion.prompt.id} cannot run as it was promoted, and has no recorded "
-            "outcome on held-out cases. To confirm another model, list both under Models."
+            "outcome on held-out cases. Undo the change of its provider, function, tools or cases. "
+            "To confirm another provider or function, list both under Models."
         )
-    return variant_named(experiment, name)
+    present = variant_named(experiment, name)
+    return present if runs_as_recorded(project, present, champion) else rival
+
+
+def _require_promoted_weights(project: Project, seen: Setup | None) -> None:
+    """A yes against other weights would spend the holdout, and be no basis for a promotion."""
+    champion = sound_record(project.files, project.config).champion
+    if not (champion and seen and asks_for_same_model(champion.setup, seen)):
+        return
+    if change := other_weights(champion, seen):
+        raise InputError(
+            f"The champion did not run as it was promoted: {change}. No try is used. Restore "
+            "that model and run again, or first promote the champion on the new one."
+        )
 
 
 def _best_challenger(experiment: Experiment, rival: Variant, last: Summary | None) -> str:
@@ -233,8 +251,8 @@ def _evidence(held: HeldCases, pair: Pair, level: float, announce: Announce) -> 
     left_out = len(held.dataset.cases) - len(cases)
     if not cases:
         raise InputError(
-            f"No held-out case can count for {pair[0].id}: a run has shown them all, with this "
-            f"very prompt or since the holdout began. No try is used. {HOW_TO_RENEW}"
+            f"No held-out case can count for {pair[0].id}: a run has shown them all, so a "
+            f"prompt may be tuned to them. No try is used. {HOW_TO_RENEW}"
         )
     why = f" {set_aside_sentence(left_out)}" if left_out else ""
     units = count_groups(len(cases), find_groups(cases, pair))
@@ -266,7 +284,6 @@ def _confirmation(
         tries=account.allowed,
         tries_used=len(account.used),
         tries_left=account.left,
-        seen_before=made.seen_before,
         figures=made.figures,
         calls=calls or Calls(),
     )

@@ -13,9 +13,9 @@ from promptab.decision.summary import (
 )
 from promptab.inputs.contract.contract import Contract
 from promptab.inputs.project import Project
-from promptab.pipeline.held_cases import standing_yes, tries_of
+from promptab.pipeline.held_cases import standing_yes, tries_against
 from promptab.pipeline.recorded import is_as_promoted
-from promptab.reports.margin import why_not_within
+from promptab.reports.margin import in_points, why_not_within
 from promptab.store.champion import Evidence, Promotion
 from promptab.store.runs import Run
 from promptab.store.tries import Try, read_tries, restore_tries
@@ -62,11 +62,8 @@ def find_ground(
             known = leaks_of(outcomes[rival])
     if not evidence.holdout_hash:
         return Ground(*challenger_basis(name, in_run, since, project.settings.gate.margin), known)
-    tries, asked = read_tries(project), []
-    restore_tries(project, tries)
-    if rival:
-        pair = evidence.prompt, run.summary.prompt(rival)
-        asked = tries_of(tries, project, contract, pair, run.summary.setups)
+    restore_tries(project, tries := read_tries(project))
+    asked = tries_against(champion, tries, project, contract, evidence.prompt, run.summary.setups)
     yes = standing_yes(project, tries, asked)
     basis, found = basis_under_holdout(name, in_run, since, yes.question if yes else None)
     has_no = any(one.confirmed is False for one in asked)
@@ -92,7 +89,7 @@ def why_no_basis(
         ask = f"Run `promptab confirm {name}{flag}`"
         if ground.has_no:
             ask = "It has said no, so improve the prompt"
-        if since.compares_with_record:
+        if since.compares_with_record and not summary.exposure.holdout.reruns_champion:
             ask = "List the champion's model and the new one under Models, and confirm"
         return (
             f"{why}{name} breaks {counted(len(broken), 'case')} ({listing(broken)}), "
@@ -105,6 +102,26 @@ def why_no_basis(
         f"{why}{name} is not shown better than {rival} ({found.verdict}: {found.fixed:,} fixed), "
         f"and it breaks {counted(len(broken), 'case')}: {listing(broken)}. "
         f"{why_not_within(found, margin)}{remedy}, {_FORCE}"
+    )
+
+
+def given_up(champion: Promotion, ground: Ground) -> float:
+    """Return the pass rate that promotions as no worse will have lost, less later gains."""
+    if ground.basis == "renewed":
+        return champion.given_up
+    if ground.basis == "forced" or ground.comparison is None:
+        return 0
+    gain = ground.comparison.difference
+    if held := ground.yes and ground.yes.figures:
+        gain = held.pass_rate - held.rival_pass_rate
+    return max(round(champion.given_up - gain, 9), 0)
+
+
+def why_too_much(name: str, champion: Promotion, total: float, margin: float) -> str:
+    return (
+        f"{name} is no worse than the champion, but earlier promotions as no worse gave up "
+        f"{champion.given_up * 100:.1f} points. Together that is {total * 100:.1f}, which is not "
+        f"under Gate.Margin ({in_points(margin)}). Win some back, {_FORCE}"
     )
 
 

@@ -11,22 +11,27 @@ from typing import NamedTuple, Self
 from promptab.decision.groups import find_groups
 from promptab.decision.holdout import Figures
 from promptab.decision.margin import better_p_value, no_worse_p_value
-from promptab.decision.outcomes import Outcomes, outcomes_of, pass_rate
+from promptab.decision.outcomes import Outcome, Outcomes, outcomes_of, pass_rate
 from promptab.decision.summary import Calls, Setup
 from promptab.errors import InputError, OverBudget, StorageError, Unanswered
 from promptab.inputs.experiment import Experiment, Lineup
 from promptab.model.cache import CACHE_FILE, Cache
 from promptab.model.gaps import ContextTooSmall
 from promptab.pipeline.evaluation import Evaluation
+from promptab.pipeline.plan import Plan, plan
 from promptab.pipeline.runner import Runner
-from promptab.pipeline.stages import evaluate
+from promptab.pipeline.stages import score, send
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.store.records import state_folder
+from promptab.text import counted
 
 _WITHHELD = "The details could show a held-out case, so they are withheld."
 _RESUME = "Then ask again, which takes no further try and sends only what is missing."
 _FIND_CAUSE = "`promptab run --direct --fresh --limit 3` shows whether the working cases fail too."
+
+# Variants with a case on which they have no answer.
+_Missing = set[tuple[str, str]]
 
 
 class Verdict(NamedTuple):
@@ -84,29 +89,56 @@ class HeldRun:
 
     def decide(self, level: float, margin: float | None = None) -> Verdict:
         """Test at a one-sided level that the challenger is better or, with a margin, no worse."""
-        evaluation = self._evaluate()
+        evaluation, missing = self._evaluate()
         names = [variant.id for variant in self._experiment.lineup.variants]
-        cases = self._experiment.dataset.cases
+        cases = [c for c in self._experiment.dataset.cases if (names[1], c.id) not in missing]
         groups = find_groups(cases, self._experiment.lineup.variants)
         ours, theirs = (outcomes_of(_scores(evaluation, name), groups) for name in names)
-        figures = figures_if_shown(cases, ours, theirs, level, margin)
+        # Leaving out what only the challenger cannot answer would flatter it.
+        failed = {c.id: Outcome(repeats=1, group=groups.get(c.id)) for c in cases}
+        ours = {name: ours.get(name, failed[name]) for name in failed}
+        if figures := figures_if_shown(cases, ours, theirs, level, margin) if cases else None:
+            figures = figures.model_copy(update={"unanswered": len(_cases_in(missing))})
         setups = [evaluation.setups[name] for name in names]
         return Verdict(figures, setups, evaluation.calls)
 
-    def _evaluate(self) -> Evaluation:
+    def _evaluate(self) -> tuple[Evaluation, _Missing]:
+        runner, missing = self._runner, _Missing()
+        allowed = self._experiment.project.settings.experiment.holdout_unanswered or 0
         fault: Exception | None
         with _silenced():
             try:
-                evaluation = evaluate(self._experiment, self._runner)
-                fault = self._runner.failure
+                planned = send(plan(self._experiment, runner), runner)
+                missing = self._given_up(planned)
+                if len(_cases_in(missing)) <= allowed:
+                    kept = [c for c in planned.calls if (c.variant.id, c.case.id) not in missing]
+                    planned = replace(planned, calls=kept)
+                evaluation = score(planned, runner)
+                fault = runner.failure
             except Exception as error:
                 fault = error
             finally:
-                self._runner.options.progress.trouble = ""
+                runner.options.progress.trouble = ""
         # Out here, so that the error does not carry the one that it replaces.
         if fault:
-            raise _without_details(fault)
-        return evaluation
+            few = (
+                len(_cases_in(missing)) if len(missing) < len(self._experiment.dataset.cases) else 0
+            )
+            raise _without_details(fault, few if few > allowed else 0)
+        return evaluation, missing
+
+    def _given_up(self, planned: Plan) -> _Missing:
+        """Return what a server that otherwise works has rejected."""
+        return {
+            (call.variant.id, call.case.id)
+            for call in planned.calls
+            if not self._runner.failure
+            if call.request.key in self._runner.session(call.variant).gaps.found
+        }
+
+
+def _cases_in(missing: _Missing) -> set[str]:
+    return {case for _, case in missing}
 
 
 def _scores(
@@ -144,18 +176,25 @@ def figures_if_shown(
     )
 
 
-def _without_details(fault: Exception) -> Exception:
+def _without_details(fault: Exception, rejected: int) -> Exception:
+    """`rejected` counts the cases that the server gave up on, while it answered the others."""
+    way_on = ""
+    if rejected:
+        way_on = (
+            f" If it will never answer {counted(rejected, 'case')}, set "
+            f"Experiment.HoldoutUnanswered to {rejected} to go on without."
+        )
     if isinstance(fault, OverBudget | StorageError):
         return type(fault)(str(fault))
     if isinstance(fault, ContextTooSmall):
         return InputError(
             "The model's context window is too small for some held-out case. Give it a larger "
-            f"one. {_RESUME}"
+            f"one.{way_on} {_RESUME}"
         )
     if isinstance(fault, Unanswered):
         return Unanswered(
             "Neither yes nor no: some calls got no answer. "
-            f"{_WITHHELD} {_FIND_CAUSE} Fix the server. {_RESUME}"
+            f"{_WITHHELD} {_FIND_CAUSE} Fix the server.{way_on} {_RESUME}"
         )
     if isinstance(fault, InputError):
         return InputError(

@@ -22,7 +22,14 @@ from promptab.inputs.prompts.rendering import awaits_answer
 from promptab.pipeline.judged_cases import case_hashes, dropped_sentence, judged_cases
 from promptab.pipeline.loading import working_cases
 from promptab.pipeline.recorded import since_promotion
-from promptab.promotion.ground import Ground, find_ground, leaks_of, why_no_basis
+from promptab.promotion.ground import (
+    Ground,
+    find_ground,
+    given_up,
+    leaks_of,
+    why_no_basis,
+    why_too_much,
+)
 from promptab.promotion.recheck import recheck
 from promptab.promotion.record import author, locked_record, now, prompt_path
 from promptab.promotion.verify import changes_since
@@ -34,7 +41,7 @@ from promptab.store.tried import read_index, versions_tried
 from promptab.text import listing, suggestion
 
 _CASE_LISTS = {"fixed_cases", "broken_by_check"}
-_OF_A_YES = {"id", "margin", "level", "seen_before", "figures"}
+_OF_A_YES = {"id", "margin", "level", "figures"}
 
 
 class Overrides(NamedTuple):
@@ -136,14 +143,18 @@ def _justified(
     dataset = working_cases(project, contract)
     ground, objections = Ground("first", None, {}), []
     dropped: dict[str, Fate] = {}
+    lost, margin = 0.0, project.settings.gate.margin
     if champion:
         champion = rescored_champion(project, champion, contract, dataset)
         judged = judged_cases(champion, contract, dataset)
         since = since_promotion(champion, run.summary, outcomes, judged)
         ground = find_ground(project, contract, run, evidence, outcomes, champion, since)
-        dropped = judged.dropped
-        if ground.basis == "forced" and not overrides.force:
-            margin = project.settings.gate.margin
+        dropped, lost = judged.dropped, given_up(champion, ground)
+        if ground.basis == "no_worse" and margin and lost >= margin:
+            if not overrides.force:
+                objections.append(why_too_much(name, champion, lost, margin))
+            ground, lost = ground._replace(basis="forced"), 0
+        elif ground.basis == "forced" and not overrides.force:
             objections.append(why_no_basis(run.summary, name, ground, since, margin))
     held = ground.yes.figures if ground.yes else None
     if held and held.broken_critical_cases:
@@ -164,7 +175,7 @@ def _justified(
     if objections:
         raise Refused("\n".join(objections))
     comparison = ground.comparison
-    versions = versions_tried(project, dataset, read_index(project, dataset.held))
+    versions = versions_tried(project, dataset, read_index(project, dataset))
     return Promotion(
         **dict(evidence),
         by=author(project),
@@ -185,6 +196,7 @@ def _justified(
             for case, outcome in sorted(outcomes[name].items())
         },
         case_hashes=case_hashes(evidence.prompt, contract, dataset),
+        given_up=lost,
         versions_tried=len(versions),
         versions=" ".join(sorted(versions)),
         confirmation=ground.yes and ground.yes.model_dump(mode="json", include=_OF_A_YES),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from promptab.decision.judge_check import JudgeCheck, judge_line
-from promptab.reports.holdout import HOW_TO_RENEW, seen_sentence, tries_left, versions_sentence
+from promptab.reports.holdout import HOW_TO_RENEW, tries_left, versions_sentence
 from promptab.store.champion import Promotion
 from promptab.text import counted, listing, percent
 
@@ -23,8 +23,11 @@ def verdict(done: "Confirmation") -> Iterator[str]:
             f"{percent(figures.rival_pass_rate)}: {figures.fixed:,} fixed, "
             f"{figures.broken:,} broken."
         )
-        if done.seen_before:
-            yield seen_sentence(done.seen_before)
+        if figures.unanswered:
+            yield (
+                f"The server gave no answer on {counted(figures.unanswered, 'held-out case')}, "
+                "which Experiment.HoldoutUnanswered allows."
+            )
         if cases := figures.broken_critical_cases:
             yield f"But it breaks a critical case, so it cannot be promoted: {listing(cases)}."
         if cases := figures.new_forbidden_cases:
@@ -60,12 +63,12 @@ def caveats(promotion: Promotion) -> Iterator[str]:
     tried = promotion.versions_tried or 0
     if yes := promotion.confirmation:
         yield f"The holdout confirmed that, on {counted(yes['figures']['cases'], 'case')}."
-        if yes["seen_before"]:
-            yield seen_sentence(yes["seen_before"])
     elif promotion.holdout_hash and promotion.basis in ("breaks_nothing", "forced"):
-        yield "The holdout has not confirmed it."
+        yield "The holdout has not confirmed it, so a gain on the working cases may be luck."
     elif not promotion.holdout_hash and tried > 2:
         yield versions_sentence(tried)
+    if promotion.basis == "no_worse" and promotion.given_up:
+        yield f"Promotions as no worse have now given up {promotion.given_up * 100:.1f} points."
     if promotion.judge:
         check = JudgeCheck.model_validate(promotion.judge_check or {})
         yield judge_line(check if check.grounds else None)

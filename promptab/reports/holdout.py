@@ -8,8 +8,8 @@ from promptab.reports.blocks import Paragraph
 from promptab.text import counted
 
 HOW_TO_RENEW = (
-    "To renew it, replace the cases in its file with new ones, or for a share, run "
-    "`promptab confirm --renew` and add new cases."
+    "To renew it, add new cases and run `promptab confirm --renew`. If the holdout is a file, "
+    "replace its cases with new ones instead."
 )
 
 
@@ -18,7 +18,7 @@ def findings(summary: Summary) -> Iterator[Paragraph]:
     if exposure is None or summary.trial:
         return
     if holdout := exposure.holdout:
-        is_sound = holdout.is_open and not (holdout.set_aside or holdout.seen_before)
+        is_sound = holdout.is_open and not holdout.set_aside
         yield Paragraph(" ".join(holdout_sentences(holdout)), "plain" if is_sound else "caution")
     # The comparisons allow for the variants of this run, and for no others.
     elif summary.mode == "live" and exposure.versions_tried > len(summary.prompts):
@@ -42,13 +42,11 @@ def holdout_sentences(holdout: HoldoutState) -> Iterator[str]:
     elif not holdout.tries_left:
         yield f"{held} has no try left. {HOW_TO_RENEW}"
     elif not holdout.is_open:
-        yield f"{held} is no evidence, since runs have shown them or their groups. {HOW_TO_RENEW}"
+        yield f"{held} is no evidence, since earlier runs have shown those cases. {HOW_TO_RENEW}"
     else:
         yield f"{held} has {tries_left(holdout.tries_left, holdout.tries)} for `promptab confirm`."
         if holdout.set_aside:
             yield set_aside_sentence(holdout.set_aside)
-        if holdout.seen_before:
-            yield seen_sentence(holdout.seen_before)
 
 
 def tries_left(left: int, tries: int) -> str:
@@ -59,11 +57,4 @@ def set_aside_sentence(cases: int) -> str:
     return (
         f"It leaves out {counted(cases, 'case')} that a run or the prompt has shown, or whose "
         "group or request a run has."
-    )
-
-
-def seen_sentence(cases: int) -> str:
-    return (
-        f"Runs from before the holdout have shown {cases:,} of its cases, so a yes is weaker "
-        "evidence if the prompt was tuned on what they showed."
     )

@@ -1,6 +1,6 @@
 """What to do after a run."""
 
-from promptab.decision.basis import Basis, challenger_basis
+from promptab.decision.basis import Basis, challenger_basis, is_loss
 from promptab.decision.confirmed import basis_under_holdout
 from promptab.decision.gate import hidden_losses
 from promptab.decision.holdout import HoldoutState
@@ -71,8 +71,11 @@ def _step_to_promote(summary: Summary, winner: str) -> str:
     in_run = next((c for c in with_champion if c.variant == winner), None)
     basis = challenger_basis(winner, in_run, since, summary.gate.margin)[0]
     if holdout and (in_run or is_held):
-        basis = basis_under_holdout(winner, in_run, since, holdout.answers.get(winner))[0]
-        if in_run and not is_held and (step := _step_to_confirm(holdout, in_run, basis)):
+        basis, found = basis_under_holdout(winner, in_run, since, holdout.answers.get(winner))
+        can_confirm = not is_held or (
+            since and holdout.reruns_champion and not since.scoring_changes
+        )
+        if found and can_confirm and (step := _step_to_confirm(holdout, found, basis)):
             return step
     if not (in_run or is_held) or basis != "forced":
         is_champion = winner == summary.champion
@@ -120,6 +123,8 @@ def _step_to_confirm(holdout: HoldoutState, found: Comparison, basis: Basis) -> 
     name, answer = found.variant, holdout.answers.get(found.variant)
     can_ask = holdout.is_open and answer is None
     if basis != "forced" and not (can_ask and found.verdict == "better"):
+        return None
+    if is_loss(found):
         return None
     if answer == "no":
         return f"The holdout said no to {name}. Improve it on the working cases, and run again."

@@ -53,6 +53,8 @@ class Judged(NamedTuple):
     template: str
     text: str
     question: Question
+    # Whether it asks for correctness, if its author has said.
+    correctness: bool | None
 
 
 Replies = Mapping[Question, Answer]

@@ -80,7 +80,9 @@ class RubricCheck(Check):
     def _judged(self, criterion: Criterion, reading: Reading) -> Judged:
         filled = fill_question(criterion.question, reading.case, self._message_column)
         question = judge_question(filled, reading.case, self._graded(reading))
-        return Judged(self._name(criterion), criterion.question, filled.text, question)
+        return Judged(
+            self._name(criterion), criterion.question, filled.text, question, criterion.correctness
+        )
 
     def _grade(self, criterion: Criterion, reading: Reading, replies: Replies) -> tuple[bool, str]:
         """Whether it is met, and its name with the judge's reason if there is one."""

@@ -91,6 +91,8 @@ class Promotion(Evidence, _Entry, extra="allow"):
     # How many versions had run on these cases, and a short hash of each, between spaces.
     versions_tried: int | None = None
     versions: str = ""
+    # The pass rate that promotions as no worse have lost so far, less later gains.
+    given_up: float = 0
     # The yes of `confirm` that the basis rests on.
     confirmation: dict[str, Any] | None = None
     # As in the run's summary, with the `status` checked or unchecked. None without a judge.

@@ -38,7 +38,6 @@ class CaseSet(BaseModel, defer_build=True):
 class Index(BaseModel, defer_build=True):
     runs: set[str] = set()
     sets: dict[str, CaseSet] = {}
-    first_run_with_holdout: str | None = None
 
 
 def version_of(variant: Variant, setup: Setup) -> str:
@@ -69,7 +68,7 @@ def versions_tried(
     return found
 
 
-def read_index(project: Project, held: Dataset | None, saves: bool = False) -> Index:
+def read_index(project: Project, dataset: Dataset, saves: bool = False) -> Index:
     """Bring the index up to date with the stored runs, and with the cases that are held out."""
     path = project.state_directory / "runs" / project.name / "tried.json"
     index = Index()
@@ -80,9 +79,10 @@ def read_index(project: Project, held: Dataset | None, saves: bool = False) -> I
         with suppress(StorageError):
             _add(index, Run(folder))
         index.runs.add(folder.name)
-    unsought = [s for s in index.sets.values() if held and s.holdout_hash != held.hash]
-    if held and unsought:
-        _seek(held, [(known, path.with_name(known.last_run)) for known in unsought])
+    held = dataset.holdout_hash
+    unsought = [known for known in index.sets.values() if held and known.holdout_hash != held]
+    if unsought:
+        _seek(project, dataset, unsought, path.parent)
     if saves and (new or unsought):
         write_whole(path, index.model_dump_json())
     return index
@@ -93,8 +93,6 @@ def _add(index: Index, run: Run) -> None:
     if summary.mode == "mock" or not (summary.calls.sent or summary.calls.cached):
         return
     holdout_hash = summary.exposure and summary.exposure.holdout_hash
-    if holdout_hash:
-        index.first_run_with_holdout = min(index.first_run_with_holdout or run.id, run.id)
     if summary.dataset_hash not in index.sets:
         rows = run.rows("cases", "case_id", "message")
         traces = sorted({_trace(row["case_id"], row["message"]) for row in rows})
@@ -106,23 +104,22 @@ def _add(index: Index, run: Run) -> None:
     known.versions |= versions_in(summary.prompts, summary.setups)
 
 
-def _seek(held: Dataset, sets: list[tuple[CaseSet, Path]]) -> None:
-    from promptab.inputs.cases.holdout import case_key
+def _seek(project: Project, dataset: Dataset, sets: list[CaseSet], runs: Path) -> None:
+    from promptab.store.shown import HeldFinder
 
-    keys = {held.hashes[case.id]: case_key(case) for case in held.cases}
-    sought = set(keys.values())
-    for known, folder in sets:
+    finder = HeldFinder(dataset, is_share=not project.holdout_path)
+    for known in sets:
         with suppress(StorageError):
-            ran = {keys.get(hashed) or case_key(case) for hashed, case in _cases_of(Run(folder))}
-            known.held = sorted({*known.held, *(ran & sought)})
-        known.holdout_hash = held.hash
+            ran = [*_cases_of(Run(runs / known.last_run))]
+            known.held = sorted({*known.held, *finder.keys_among(ran)})
+        known.holdout_hash = dataset.holdout_hash
 
 
 def _cases_of(run: Run) -> Iterator[tuple[str, Case]]:
-    for row in run.rows("cases", "hash", "message", "details"):
+    for row in run.rows("cases", "case_id", "hash", "message", "details"):
         details = json.loads(row["details"])
         asked = details.keys() & {"history", "variables", "sources", "tools", "other"}
-        yield row["hash"], Case("", row["message"], **{name: details[name] for name in asked})
+        yield row["hash"], Case(row["case_id"], row["message"], **{n: details[n] for n in asked})
 
 
 def _trace(case_id: str, message: str) -> int:

@@ -39,7 +39,6 @@ class Try(_Entry):
     level: float
     # The keys of the cases that runs had shown, and that were left out.
     opened: str = ""
-    seen_before: int = 0
     # None until it is answered. The try counts all the same.
     confirmed: bool | None = None
     figures: Figures | None = None

@@ -41,6 +41,8 @@ class Criterion(Section):
     # Turns off the common wordings that a list of stock phrases about refusals stands for.
     only_phrases: bool = False
     question: str = ""
+    # Whether only a right answer can meet the question. Left out, its English wording decides.
+    correctness: bool | None = None
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -36,6 +36,9 @@ class ExperimentSettings(Section):
         None, description="Cases that only `confirm` sees: a share such as 0.3, or a file."
     )
     holdout_tries: Count = Field(20, le=1000, description="How often `confirm` may be asked.")
+    holdout_unanswered: Count | None = Field(
+        None, description="How many held-out cases the server may always reject."
+    )
     race_seed: int = Field(0, description="Decides the order of cases under `--race`.")
     max_rewrite_length: Count | None = Field(
         None,

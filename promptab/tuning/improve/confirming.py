@@ -199,7 +199,6 @@ class Share(Reserve):
             tries=len(asked),
             tries_used=len(asked),
             tries_left=0,
-            seen_before=0,
             figures=figures,
             calls=calls,
         )
