@@ -443,9 +443,11 @@ def test_versions_are_counted_over_trials_edits_of_cases_and_clones(project, kno
     run(project, "--mock", a="never on a model")
     project.write("cases.json", numbered(range(1, 70)))
     assert crown(project, a="three")["versions_tried"] == 3
-    assert "3 versions have been tried" in project.cli("report").out
+    assert "3 versions have been tried on these cases.\n" in project.cli("report").out
     copy = clone(project, tmp_path)
     assert run(copy, a="one", b="four").json["exposure"]["versions_tried"] == 4
+    run(copy, b="five")
+    assert "to luck" in copy.cli("report").out
     project.write("cases.json", numbered(range(500, 560)))
     assert project.run().json["exposure"]["versions_tried"] == 1
 

@@ -7,6 +7,8 @@ from promptab.decision.summary import Summary
 from promptab.reports.blocks import Paragraph
 from promptab.text import counted
 
+# From this many on, reports warn of luck.
+MANY_VERSIONS = 5
 HOW_TO_RENEW = (
     "To renew it, add new cases and run `promptab confirm --renew`. If the holdout is a file, "
     "replace its cases with new ones instead."
@@ -21,14 +23,19 @@ def findings(summary: Summary) -> Iterator[Paragraph]:
         is_sound = holdout.is_open and not holdout.set_aside
         yield Paragraph(" ".join(holdout_sentences(holdout)), "plain" if is_sound else "caution")
     # The comparisons allow for the variants of this run, and for no others.
-    elif summary.mode == "live" and exposure.versions_tried > len(summary.prompts):
+    elif (
+        summary.winner and summary.mode == "live" and exposure.versions_tried > len(summary.prompts)
+    ):
         yield Paragraph(versions_sentence(exposure.versions_tried))
 
 
 def versions_sentence(tried: int) -> str:
+    count = f"{tried:,} versions have been tried on these cases"
+    if tried < MANY_VERSIONS:
+        return f"{count}."
     return (
-        f"{tried:,} versions have been tried on these cases, so the best may owe some of its lead "
-        "to luck: check it on new cases, with Experiment.Holdout."
+        f"{count}, so the best may owe some of its lead to luck: check it on new cases, with "
+        "Experiment.Holdout."
     )
 
 

@@ -5,6 +5,7 @@ from promptab.decision.confirmed import basis_under_holdout
 from promptab.decision.gate import hidden_losses
 from promptab.decision.holdout import HoldoutState
 from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Summary
+from promptab.reports.edits import step_after_edit
 from promptab.reports.grid import entries_of, has_grid
 from promptab.reports.holdout import HOW_TO_RENEW
 from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
@@ -13,6 +14,8 @@ from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
 def next_step(summary: Summary) -> str:
     if summary.status == "unscored":
         return HOW_TO_EXPECT
+    if step := step_after_edit(summary):
+        return step
     if summary.partial:
         return (
             "See a failing case with `promptab report --case ID`, edit the prompt, and run again. "

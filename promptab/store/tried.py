@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
 
 from pydantic import BaseModel
 
@@ -16,7 +15,7 @@ from promptab.inputs.project import Project
 from promptab.records.case import Case, Dataset
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion, read_champions
-from promptab.store.records import read_record, write_whole
+from promptab.store.records import read_record, state_folder, write_whole
 from promptab.store.runs import Run, run_folders
 from promptab.text import digest
 
@@ -70,7 +69,7 @@ def versions_tried(
 
 def read_index(project: Project, dataset: Dataset, saves: bool = False) -> Index:
     """Bring the index up to date with the stored runs, and with the cases that are held out."""
-    path = project.state_directory / "runs" / project.name / "tried.json"
+    path = project.state_directory / "tried" / f"{project.name}.json"
     index = Index()
     with suppress(PromptabError):
         index = read_record(Index, WorkTree(), path)
@@ -82,8 +81,9 @@ def read_index(project: Project, dataset: Dataset, saves: bool = False) -> Index
     held = dataset.holdout_hash
     unsought = [known for known in index.sets.values() if held and known.holdout_hash != held]
     if unsought:
-        _seek(project, dataset, unsought, path.parent)
+        _seek(project, dataset, unsought)
     if saves and (new or unsought):
+        state_folder(project, path.parent.name)
         write_whole(path, index.model_dump_json())
     return index
 
@@ -104,9 +104,10 @@ def _add(index: Index, run: Run) -> None:
     known.versions |= versions_in(summary.prompts, summary.setups)
 
 
-def _seek(project: Project, dataset: Dataset, sets: list[CaseSet], runs: Path) -> None:
+def _seek(project: Project, dataset: Dataset, sets: list[CaseSet]) -> None:
     from promptab.store.shown import HeldFinder
 
+    runs = project.state_directory / "runs" / project.name
     finder = HeldFinder(dataset, is_share=not project.holdout_path)
     for known in sets:
         with suppress(StorageError):
