@@ -130,7 +130,7 @@ def test_without_a_holdout_the_search_never_sees_the_share(task, use, server):
     use(find)
     task.write("prompts/old_examples.txt", "Mine")
     done = task.cli("improve", "old", "--calls", 400)
-    assert done.code == 0 and "There is no holdout, so improve sets" in done.err
+    assert done.code == 0 and "Holdout is not set, so improve sets" in done.err
     aside = asked(server.take(), "Good") - seen
     assert 25 < len(aside) == 100 - len(seen) and f"of {len(aside)} held-out cases" in done.out
     assert "Wrote prompts/old_examples_2.txt" in done.out and "+ Good" in done.out

@@ -46,7 +46,7 @@ def test_serve_again_doubles_nothing_and_runs_one_of_the_missed_nights(project, 
     with Serving(project, "--mock", port=serving.port, on_terminal=True, **CHOSEN) as serving:
         assert serving.password not in serving.said
         assert {d["name"]: d["id"] for d in serving.list("deployments")} == before
-        assert sorted(before) == ["evaluate", "nightly", "on-commit"]
+        assert sorted(before) == ["evaluate", "improve", "nightly", "on-commit"]
         assert len(serving.list("automations")) == len(serving.list("work_pools")) == 1
         assert serving.finished("nightly")["state_name"] == "Completed"
         states = [run["state_name"] for run in serving.runs("nightly")]

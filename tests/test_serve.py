@@ -265,6 +265,13 @@ def test_the_schedule_fires_a_nightly_and_a_real_drop_fails_a_later_one(
     assert "dropped by more than chance" in alarm["state"]["message"]
 
 
+def test_improve_is_deployed_without_a_schedule_and_reports(serving):
+    assert serving.deployment("improve")["schedules"] == []
+    run = serving.start("improve", variant="triage_v1", calls=100, mock=True)
+    assert (run["state_name"], "no evidence" in run["state"]["message"]) == ("Unchanged", True)
+    assert "of at most 100" in serving.artifacts(run)["promptab-improvement"]
+
+
 def test_the_form_is_typed_and_the_mock_must_be_asked_for(serving):
     deployment = serving.deployment("evaluate")
     fields = deployment["parameter_openapi_schema"]["properties"]

@@ -20,7 +20,7 @@ def serve(
     port: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=65535))] = 4200,
     mock: bool = False,
 ) -> None:
-    """Start Prefect's server and UI on loopback, with a worker and the three deployments.
+    """Start Prefect's server and UI on loopback, with a worker and the deployments.
 
     They need a password: PREFECT_SERVER_API_AUTH_STRING if that is set, else a generated one.
 

@@ -36,7 +36,7 @@ def as_variant(project: Project, parts: Parts, like: Variant, is_text: bool) -> 
     a text file, which has one message.
     """
     notes = like.model_dump(include={"owner", "date", "notes"}, exclude_none=True)
-    notes |= {"cases_shown": list(like.cases_shown)} if like.cases_shown else {}
+    notes |= {"cases_shown": "; ".join(like.cases_shown)} if like.cases_shown else {}
     front = notes | typed(like.metadata) | parts.settings
     front |= {"tools": list(parts.tools)} if parts.tools else {}
     if is_text:

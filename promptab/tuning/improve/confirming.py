@@ -162,11 +162,13 @@ class Share(Reserve):
         self.obstacle = self._too_few(remedy)
 
     def plan(self) -> str:
-        why = "A stand-in uses no try" if self._experiment.dataset.held else "There is no holdout"
+        why = "Experiment.Holdout is not set"
+        if self._experiment.dataset.held:
+            why = "A stand-in for the model uses no try"
         some = "them" if len(self.cases) == self._aside else f"{len(self.cases):,} of them"
         return (
-            f"{why}, so improve sets {counted(self._aside, 'case')} aside, and confirms its "
-            f"finalist on {some}. The search gets the other {len(self.working):,}."
+            f"{why}, so improve sets {counted(self._aside, 'case')} aside as its own holdout, and "
+            f"confirms its finalist on {some}. The search gets the other {len(self.working):,}."
         )
 
     def ask(self, pair: Pair, setups: Mapping[str, Setup]) -> Confirmation:
@@ -208,7 +210,7 @@ class Share(Reserve):
             return "No try was used."
         return (
             f"The cases set aside have now judged {counted(done.tries_used, 'finalist')}. Each "
-            "further one needs stronger evidence. Experiment.Holdout also keeps cases from you."
+            "further one needs stronger evidence."
         )
 
     def _questions(self) -> list[str]:

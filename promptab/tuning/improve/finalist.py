@@ -60,7 +60,7 @@ def as_file(search: Search, finalist: Variant, method: str) -> Variant:
     """Return it as its file will load, with its origin in the front matter."""
     project, parent = search.project, search.parent
     origin: dict[str, object] = {"parent": parent.prompt_id, "method": method}
-    origin |= {"cases_shown": list(finalist.cases_shown)} if finalist.cases_shown else {}
+    origin |= {"cases_shown": "; ".join(finalist.cases_shown)} if finalist.cases_shown else {}
     parts = parts_of(finalist, search.cases[0])
     # The parent's date and notes are not true of it.
     notes = "Found on the mock, which is no evidence." if project.is_mock else None

@@ -108,7 +108,7 @@ def improve(
             cached=cached + (found["confirmation"].calls.cached if "confirmation" in found else 0),
             limit=calls,
             tokens=meter.tokens or None,
-            cost=meter.cost if meter.is_priced and meter.calls else None,
+            cost=round(meter.cost, 9) if meter.is_priced and meter.calls else None,
         ),
     )
 
@@ -186,18 +186,19 @@ def _method(name: str) -> Method:
 
 
 def _parent(experiment: Experiment, name: str | None) -> Variant:
-    """By default the champion, the only prompt that people wrote, or the last winner."""
+    """By default the champion, the last winner, or the only prompt that people wrote."""
     lineup = experiment.lineup
     if name := name or lineup.champion_file or lineup.champion:
         return variant_named(experiment, name)
-    variants = [variant for variant in lineup.variants if not variant.method] or lineup.variants
-    if len(variants) == 1:
-        return variants[0]
-    ids, is_mock = [variant.id for variant in variants], experiment.project.is_mock
+    ids, is_mock = [variant.id for variant in lineup.variants], experiment.project.is_mock
     for run in stored_runs(experiment.project):
-        if not run.summary.trial and (run.summary.mode == "mock") == is_mock and run.winner:
+        if not run.summary.trial and (run.summary.mode == "mock") == is_mock:
             for standing in (standing for standing in run.ranking if standing.id in ids):
                 return variant_named(experiment, standing.id)
+    # So that the same command gives the same result after it has added a file.
+    written = [variant for variant in lineup.variants if not variant.method] or lineup.variants
+    if len(written) == 1:
+        return written[0]
     raise InputError(f"No full run ranks {listing(ids)}. Name one, or run `promptab run`.")
 
 

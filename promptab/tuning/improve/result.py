@@ -59,9 +59,7 @@ class Improvement(Record):
 
 
 def improvement_blocks(found: Improvement) -> Iterator[Block]:
-    yield Paragraph(found.headline, "good" if found and found.mode == "live" else "caution")
-    if found.confirmation:
-        yield from map(Paragraph, verdict(found.confirmation))
+    """The result comes last, where a long diff cannot push it off the screen."""
     if found.notes:
         yield Heading(f"The search, by {found.method}")
         yield Bullets(found.notes)
@@ -88,6 +86,10 @@ def improvement_blocks(found: Improvement) -> Iterator[Block]:
             *([("Cost", f"{calls.cost:.4g}")] if calls.cost is not None else []),
         ]
     )
+    yield Heading("Result")
+    if found.confirmation:
+        yield from map(Paragraph, verdict(found.confirmation))
+    yield Paragraph(found.headline, "good" if found and found.mode == "live" else "caution")
     yield from map(Paragraph, found.remarks)
 
 
