@@ -3,32 +3,35 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from promptab.inputs.cases.expected_calls import choices_of, is_optional
-from promptab.inputs.contract.shapes import Shape, canonical_text
+from promptab.inputs.cases.expected_calls import choices_of
+from promptab.inputs.contract.shapes import canonical_text
 from promptab.records.answer import Answer
 from promptab.records.call import Result
 from promptab.records.case import Case
 from promptab.scoring.judge import JUDGE
-from promptab.scoring.reading import final_part
+from promptab.scoring.reading import Unreadable, final_part
 from promptab.scoring.scorer import Scorer
 from promptab.tuning.improve.search import Search, passed
 
 # The case's expected values, its Reference, the model's passing answer, or that with ours put in.
 Source = Literal["expected", "reference", "passing", "corrected"]
+# An answer with more characters than this beside the expected values says something of its own.
+MOST_PADDING = 12
 _YES = Answer('{"verdict": "yes"}')
-_GROUP = re.compile(r"(?<!\\)\((?!\?[^P])(?:\\.|[^()\\]|\([^()]*\))*\)")
-# These turn the rest of a simple pattern into a text that it matches.
-_SIMPLIFIED = [
-    (r"\(\?[a-z]+\)|(?<!\\)[$^]|\\[bAZ]", ""),
-    (r"(\\s| )[*+?]?", " "),
-    (r"\(\?:([^()|]*)[^()]*\)\??", r"\1"),
-    (r"(\\.|\[[^\]]*\]|[^\\])[*?]\??", ""),
-    (r"\\n", "\n"),
-    (r"\\(.)", r"\1"),
-]
+# One piece of a pattern, and how often it repeats.
+_PIECE = re.compile(
+    r"""(?: (?P<silent> \(\?[a-z]+\) | \\[bAZ] | [$^] )
+          | \(\?: (?P<first> [^()|]* ) (?:\|[^()]*)? \)
+          | (?P<group> \( (?:\\.|[^()\\]|\([^()]*\))* \) )
+          | \[ (?P<listed> \\?. ) [^\]]* \]
+          | (?P<single> \\?. )
+        ) (?P<repeat> [*+?]? ) \??""",
+    re.VERBOSE,
+)
 
 
 class Written(NamedTuple):
@@ -37,6 +40,8 @@ class Written(NamedTuple):
 
 
 class Answers:
+    """Writes answers in the form that the parent is asked for, and scores them."""
+
     def __init__(self, search: Search) -> None:
         self._contract, self._parent = search.contract, search.parent
         self._scorer = Scorer(search.contract, search.project.settings.experiment.message_column)
@@ -46,39 +51,38 @@ class Answers:
         return next(self._passing(case, result), None)
 
     def _passing(self, case: Case, result: Result | None) -> Iterator[Written]:
-        contract = self._contract
-        own = dict(result.score.parsed or {}) if result and result.score else {}
-        calls = [_one_of(call) for call in case.expected_tool_calls or ()]
+        score = result.score if result else None
+        parsed = score.parsed if score and score.parsed else {}
+        own = {name: parsed[name] for name in self._contract.fields if name in parsed}
         given = {name: self._value(name, value) for name, value in case.expected.items()}
         reference = self._reference(case)
-        # What the model adds to the expected values, such as its reasoning, is worth showing.
-        adds = own.keys() - given.keys() or any(map(self._pattern, given))
-        if (given or calls) and not (adds and not calls):
-            yield from self._checked(case, given, calls, "expected")
+        # A bare answer would teach the model to leave out its reasoning, or the other fields.
+        if (
+            len(self._text(own)) <= len(self._text(given)) + MOST_PADDING
+            or case.expected_tool_calls
+        ):
+            yield from self._checked(case, given, "expected")
         if reference:
-            yield from self._checked(case, given | reference, calls, "reference", is_judged=True)
-        if result and result.answer and result.score:
-            answer = result.answer
-            if passed(result):
-                text = self._text(own) if own else "" if answer.tool_calls else answer.text
-                text = text and final_part(text)
-                yield Written(Answer(text, tool_calls=answer.tool_calls), "passing")
-            elif own.keys() - given.keys():
-                is_judged = all(failure.kind == "field" for failure in result.score.failures)
-                is_judged = is_judged and contract.text_field not in given
-                yield from self._checked(case, own | given, calls, "corrected", is_judged)
-        if given:
-            yield from self._checked(case, given, calls, "expected")
+            yield from self._checked(case, given | reference, "reference", is_judged=True)
+        if result and result.answer and passed(result):
+            yield from self._checked(case, own, "passing", is_judged=True)
+            with suppress(Unreadable):
+                text = result.answer.text and final_part(result.answer.text)
+                yield Written(result.answer._replace(text=text), "passing")
+        if score and own.keys() - given.keys():
+            is_judged = all(failure.kind == "field" for failure in score.failures)
+            is_judged = bool(reference) or (is_judged and self._contract.text_field not in given)
+            yield from self._checked(case, own | given | reference, "corrected", is_judged)
+        if own:
+            yield from self._checked(case, given, "expected")
 
     def _checked(
-        self,
-        case: Case,
-        fields: dict[str, Any],
-        calls: list[Any],
-        source: Source,
-        is_judged: bool = False,
+        self, case: Case, fields: dict[str, Any], source: Source, is_judged: bool = False
     ) -> Iterator[Written]:
-        """Yield this answer if it passes. `is_judged` if a judge need not see its text again."""
+        """Yield this answer if it passes. `is_judged` if no judge needs to see its text."""
+        calls = _one_of(list(case.expected_tool_calls or ()))
+        if not (fields or calls):
+            return
         answer = Answer(self._text(fields), tool_calls=_json(calls) if calls else "")
         tools = case.tools or self._parent.tools or self._contract.tools
         reading = self._scorer.read(answer, case, tools, self._parent.extract)
@@ -109,7 +113,7 @@ class Answers:
 
     def _value(self, name: str, expected: Any) -> Any:
         """Return an expected value as an answer gives it."""
-        shape: Shape = self._contract.fields[name]
+        shape = self._contract.fields[name]
         value = _one_of(expected)
         if shape.is_text_list and isinstance(value, list):
             items = list(map(_plain, value))
@@ -124,22 +128,28 @@ def _one_of(expected: Any) -> Any:
     """Return the first of the right values, at every depth."""
     value = next(iter(choices_of(expected)), None)
     if isinstance(value, list):
-        return [_one_of(item) for item in value if _has_value(item)]
+        return [_one_of(item) for item in value if choices_of(item)]
     if isinstance(value, dict):
-        return {key: _one_of(item) for key, item in value.items() if _has_value(item)}
+        return {key: _one_of(item) for key, item in value.items() if choices_of(item)}
     return value
-
-
-def _has_value(expected: Any) -> bool:
-    return bool(choices_of(expected)) or not is_optional(expected)
 
 
 def _matching(pattern: str, value: str) -> str:
     """Return a text from which the pattern may take this value, as `Answer: 7`."""
-    around = _GROUP.sub("\0", pattern, count=1)
-    for written, meant in _SIMPLIFIED:
-        around = re.sub(written, meant, around)
-    return around.strip().replace("\0", value)
+
+    def text_for(piece: re.Match[str]) -> str:
+        if piece["group"]:
+            return value
+        character = piece["listed"] or piece["single"] or ""
+        if character in (" ", r"\s"):
+            return " "
+        if piece["repeat"] in ("*", "?"):
+            return ""
+        if piece["first"]:
+            return _PIECE.sub(text_for, piece["first"])
+        return "\n" if character == r"\n" else character[-1:]
+
+    return _PIECE.sub(text_for, pattern).strip()
 
 
 def _plain(value: Any) -> str:

@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from random import Random
 from typing import NamedTuple
 
 from promptab.inputs.cases.expected_calls import choices_of
@@ -32,6 +31,8 @@ class Example(NamedTuple):
 
 
 class Chooser:
+    """Picks a label by its need, then the case most like that label's failing cases."""
+
     def __init__(self, search: Search) -> None:
         self._search, cases = search, search.cases
         self._fields = [
@@ -96,15 +97,17 @@ class Chooser:
             if not (free := [e for e in waiting[label] if e.case.id not in taken]):
                 del waiting[label]
                 continue
+            # A pool has both kinds only where the model says more than is expected of it.
+            free = [example for example in free if example.source != "expected"] or free
             drawn = search.random.sample(free, min(CASES_DRAWN, (len(free) + 1) // 2))
             chosen.append(best := max(drawn, key=lambda e: self._worth(e, shown[label])))
             taken.update(other.id for other in search.group_of(best.case))
             note(best)
         return chosen
 
-    def ordered(self, examples: Sequence[Example], random: Random) -> list[Example]:
+    def ordered(self, examples: Sequence[Example]) -> list[Example]:
         """Spread each label out, and end on the most missed, since a model favours the last."""
-        places = {}
+        random, places = self._search.random, {}
         for alike in grouped(examples, lambda e: self._labels[e.case.id]).values():
             for number, example in enumerate(random.sample(alike, len(alike))):
                 places[example.case.id] = (number + random.random()) / len(alike)

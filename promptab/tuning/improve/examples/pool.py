@@ -10,10 +10,9 @@ from promptab.tuning.improve.examples.choosing import Example
 from promptab.tuning.improve.examples.turns import Turns
 from promptab.tuning.improve.search import Results, Search
 
-CRITICAL = "Critical or in a group with a critical case, which must stay a test"
+CRITICAL = "a critical case must stay a test, and so must its group"
 NO_TURN = (
-    "not put to the model in a user turn that can be copied. The prompt must ask in a user turn, "
-    "History must open with one and hold no system turn, and no text may hold one of the "
+    "an example needs a user turn to copy, no system turn in its History, and no name of the "
     "prompt's `variables` in braces"
 )
 
@@ -36,7 +35,7 @@ class Pool:
             else:
                 obstacles[NO_TURN] += 1
         if not self._questions:
-            reasons = (f"{counted(count, 'case')}: {why}." for why, count in obstacles.items())
+            reasons = (f"For {counted(count, 'case')}: {why}." for why, count in obstacles.items())
             raise InputError(" ".join(["No working case can be an example.", *reasons]))
 
     def learn(self, results: Results) -> None:

@@ -23,8 +23,10 @@ MOST_SHOWN = 1 / 4
 MOST_FILLED = 0.8
 MOST_SETS = 4
 # A race starts on so many groups. Each later stage has half the sets, on twice the groups.
-FIRST_GROUPS = 20
-FEWEST_GROUPS = 5
+FIRST_GROUPS, MOST_GROUPS = 20, 320
+FEWEST_CALLS = 10
+# In standard errors. Examples cost tokens in every call, so they must lead by more than a little.
+LEAST_LEAD, PLAIN_LEAD = 1, 2.5
 SOURCES = {
     "expected": "the expected values",
     "reference": "the Reference, which no judge was asked about",
@@ -53,34 +55,37 @@ class _Rounds:
         self.raced = 0
 
     def run(self) -> Iterator[Finalist]:
-        self._try_parent()
+        self._study_best(self.step)
         confusions = self._confusions()
         while not (end := self._advance()):
             yield Finalist(self.best.prompt, [*confusions, *self._notes()])
+            self._study_best(1)
         found = self.best.prompt if self.best.examples else None
         yield Finalist(found, [*confusions, *self._notes(), end])
 
-    def _try_parent(self) -> None:
-        """Score it until it has shown enough failures, and enough answers to make examples of."""
-        search, parent = self.search, self.search.parent
+    def _study_best(self, failures: int) -> None:
+        """Score it until it has so many failures and there are examples to choose from."""
+        search, prompt = self.search, self.best.prompt
         search.status = "finding what the prompt gets wrong"
-        floor, waiting = search.calls_left * 2 // 3, search.groups
-        while look := search.affordable([parent], waiting[:FIRST_GROUPS], floor):
-            waiting = waiting[len(look) :]
-            self.pool.learn(*search.score([parent], _cases(look)))
-            failures = sum(not passed(result) for result in search.known(parent).values())
-            if failures >= self.step and len(self.pool.examples) >= 2 * self.step:
-                break
-        self.chooser.study(search.known(parent))
+        floor, results = search.calls_left * 2 // 3, search.known(prompt)
+        waiting = [group for group in self._unshown([prompt]) if group[0].id not in results]
+        self.pool.learn(results)
+        while (
+            len(results) - sum(map(passed, results.values())) < failures
+            or len(self.pool.examples) < 2 * self.step
+        ) and (look := search.affordable([prompt], waiting[:FIRST_GROUPS], floor)):
+            waiting, [more] = waiting[len(look) :], search.score([prompt], _cases(look))
+            self.pool.learn(more)
+            results |= more
+        self.chooser.study(search.known(prompt))
 
     def _advance(self) -> str | None:
         """Find a better set than the best, or return why the search ends."""
         search, best = self.search, self.best
         results = search.known(best.prompt)
         if results and all(map(passed, results.values())):
-            return f"The prompt passed all {counted(len(results), 'case')} that it was tried on."
-        self.pool.learn(results)
-        self.chooser.study(results)
+            which = "It" if best.examples else "The parent"
+            return f"{which} passed all {counted(len(results), 'case')} that it was tried on."
         if not self.pool.examples:
             return (
                 f"No case could be an example: the model passed none of the {len(results):,} that "
@@ -90,7 +95,7 @@ class _Rounds:
         sets = min(
             search.calls_left // (3 * FIRST_GROUPS), MOST_SETS // (2 if best.examples else 1)
         )
-        if search.calls_left < 2 * FEWEST_GROUPS:
+        if search.calls_left < FEWEST_CALLS:
             return "The calls ran out. More of them may find more."
         challengers = list({c.prompt.id: c for c in self._challengers(max(sets, 1))}.values())
         if not challengers:
@@ -100,13 +105,14 @@ class _Rounds:
             winner = self._winner(challengers)
         except ContextTooSmall:
             self.most, self.is_window_full = len(challengers[0].examples) * 2 // 3, True
-            return None if best.examples else self._advance()
+            return self._advance()
         if winner is best:
             return f"{counted(len(challengers[0].examples), 'example')} did not do clearly better."
         self.best = winner
         return None
 
     def _challengers(self, count: int) -> Iterator[Candidate]:
+        """Yield sets that add to the best, each cut down until it fits."""
         search, kept = self.search, self.best.examples
         for _ in range(count):
             size = min(len(kept) + self.step, self.most)
@@ -114,7 +120,7 @@ class _Rounds:
             while len(examples) > len(kept) + 1 and _length(examples) > MOST_CHARACTERS:
                 examples.pop()
             while len(examples) > len(kept) and _length(kept) < MOST_CHARACTERS:
-                ordered = self.chooser.ordered(examples, search.random)
+                ordered = self.chooser.ordered(examples)
                 parts = self.pool.turns.parent_with([t for e in ordered for t in e.turns])
                 prompt = search.prompt(parts, [example.case for example in ordered])
                 if self._fits(prompt):
@@ -124,6 +130,7 @@ class _Rounds:
                 examples = examples[: self.most]
 
     def _fits(self, prompt: Variant) -> bool:
+        """Try it on the longest case. Only the server knows how many tokens that takes."""
         search = self.search
         cases = [case for case in search.cases if case.id not in search.left_out(prompt)]
         longest = sorted(cases, key=lambda case: len(str((case.turns, case.values))))[-1:]
@@ -163,13 +170,12 @@ class _Rounds:
         while look := search.affordable(pair, groups[:goal]):
             ours, theirs = search.score(pair, _cases(look))
             changes = [sum(passed(ours[c.id]) - passed(theirs[c.id]) for c in g) for g in look]
-            # In standard errors.
             lead = sum(changes) / math.sqrt(sum(change**2 for change in changes) or 1)
-            is_hopeless = lead <= (0 if goal >= 4 * FIRST_GROUPS else -1)
-            if lead >= 2.5 or is_hopeless or len(look) < goal or goal >= 16 * FIRST_GROUPS:
+            is_hopeless = lead <= (0 if goal >= 4 * FIRST_GROUPS else -LEAST_LEAD)
+            if lead >= PLAIN_LEAD or is_hopeless or len(look) < goal or goal >= MOST_GROUPS:
                 break
             goal *= 2
-        return lead >= 1
+        return lead > LEAST_LEAD
 
     def _unshown(self, prompts: Sequence[Variant]) -> list[list[Case]]:
         shown = set[str]().union(*map(self.search.left_out, prompts))

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from promptab.inputs.prompts.rendering import Renderer, awaits_answer
-from promptab.inputs.prompts.templates import PLACEHOLDER, compile_template
+from promptab.inputs.prompts.templates import PLACEHOLDER, compile_template, has_jinja
 from promptab.records.answer import Answer
 from promptab.records.case import Case, Message
 from promptab.text import digest
 from promptab.tuning.improve.search import Search
 from promptab.tuning.parts import Parts
 
-_OPENS_JINJA = re.compile(r"\{(?=[{%#])")
+# A brace that would open a tag, and the line endings that a template does not keep.
+_READ_BY_JINJA = re.compile(r"\{(?=[{%#\r]|\n\Z)|\r|\n\Z")
 # Servers refuse a call without a result, and some a result without a reply.
 _RESULT, _REPLY = "OK", "Done."
 
@@ -40,16 +41,17 @@ class Turns:
         turns = self._renderer.messages(case)[self._place :]
         while turns and turns[-1]["role"] == "assistant":
             turns.pop()
-        if not turns or turns[0]["role"] != "user":
-            return None
-        if any(turn["role"] in ("system", "developer") for turn in turns):
+        roles = [turn["role"] for turn in turns]
+        if "user" not in roles or {"system", "developer"}.intersection(roles):
             return None
         # An answer makes no sense without what the case puts into the instructions.
         if own := [line for line in self._opening_lines(case) if line not in self._shared]:
-            turns[0] = turns[0] | {"content": "\n".join([*own, "", turns[0]["content"]])}
+            asking = turns[first := roles.index("user")]
+            turns[first] = asking | {"content": "\n".join([*own, "", asking["content"]])}
         return self._as_text(turns)
 
     def answer(self, case: Case, answer: Answer) -> list[Message] | None:
+        """Return the turns that give this answer, or None if they cannot be kept as text."""
         if not answer.tool_calls:
             return self._as_text([{"role": "assistant", "content": answer.text}])
         calls = [
@@ -88,13 +90,9 @@ class Turns:
 
 
 def _escaped(text: str) -> str:
-    escaped = _OPENS_JINJA.sub('{{ "{" }}', text)
-    # Jinja would change a template's line endings.
-    return text if escaped == text else re.sub(r"\r|\n\Z", _as_expression, escaped)
-
-
-def _as_expression(found: re.Match[str]) -> str:
-    return f"{{{{ {json.dumps(found[0])} }}}}"
+    if not has_jinja(text):
+        return text
+    return _READ_BY_JINJA.sub(lambda found: f"{{{{ {json.dumps(found[0])} }}}}", text)
 
 
 def _arguments(arguments: object) -> str:
