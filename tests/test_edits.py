@@ -350,3 +350,25 @@ def test_one_case_shows_its_numbers_and_the_answer_before_the_edit(project):
     text = report(project, "--case", "T3")
     assert '{"n": 2, "s": "3"}' in text
     assert text.index("v1: failed") < text.index("v1@previous: passed")
+
+
+def test_the_diff_sets_an_edited_message_against_its_earlier_text(project):
+    def write(*examples):
+        turns = [{"role": "user", "content": text} for text in examples]
+        project.write("prompts/v1.json", [{"role": "system", "content": "Triage."}, *turns])
+        return project.run("--mock").json
+
+    write("Refunds go to billing.")
+    (edit,) = write("Be brief.", "All refunds go to billing.")["edits"]
+    changed = [line for line in edit["diff"] if line[0] in "+-"]
+    assert changed == ["+ Be brief.", "- Refunds go to billing.", "+ All refunds go to billing."]
+
+
+def test_the_next_step_after_a_worse_edit_is_blame_and_is_said_once(project):
+    run(project, OLD)
+    project.write("prompts/v1.txt", "miss=0-12")
+    out = project.cli("run", "--direct").out
+    assert re.search("Next +`promptab blame v1`", out) and out.count("promptab blame") == 1
+    assert "promptab promote" not in out
+    project.write("prompts/v1.txt", OLD)
+    assert re.search("Next +`promptab promote`", project.cli("run", "--direct").out)

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from promptab.decision.summary import Comparison, Setup, Summary
 from promptab.records.variant import Variant
+from promptab.reports.alignment import aligned
 from promptab.reports.diff import Passage, diff
 from promptab.reports.facts import model_description
 from promptab.reports.grid import model_name
@@ -119,7 +119,8 @@ def _tools(summary: Summary, variant: Variant) -> list[Part]:
 def _changed_parts(old: Sequence[Part], new: Sequence[Part]) -> Iterator[Passage]:
     if old == new:
         return
-    for was, now in _aligned(old, new):
+    for i, j in aligned(*([(part.text, part.title) for part in parts] for parts in (old, new))):
+        was, now = None if i is None else old[i], None if j is None else new[j]
         if was and was == now:
             yield "same", [displayable(f"{was.title}: {excerpt(was.text)}")]
         elif was and now:
@@ -128,16 +129,3 @@ def _changed_parts(old: Sequence[Part], new: Sequence[Part]) -> Iterator[Passage
         elif part := was or now:
             yield "title", [displayable(f"{part.title}, {'removed' if was else 'added'}")]
             yield "removed" if was else "added", [displayable(part.text)]
-
-
-def _aligned(old: Sequence[Part], new: Sequence[Part]) -> Iterator[tuple[Part | None, Part | None]]:
-    """Pair the equal parts, and between them those with the same title."""
-    for _, a, b, c, d in SequenceMatcher(None, old, new, False).get_opcodes():
-        was, now = old[a:b], new[c:d]
-        titles = SequenceMatcher(None, [p.title for p in was], [p.title for p in now], False)
-        for kind, start, end, new_start, new_end in titles.get_opcodes():
-            if kind == "equal":
-                yield from zip(was[start:end], now[new_start:new_end], strict=True)
-            else:
-                yield from ((part, None) for part in was[start:end])
-                yield from ((None, part) for part in now[new_start:new_end])
