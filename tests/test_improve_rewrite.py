@@ -107,6 +107,13 @@ def test_bad_proposals_are_counted_and_never_reach_the_model(project, world, ser
     assert "at most 900 characters" in request and "add none: UserMessage" in request
 
 
+def test_an_optimizer_that_is_always_cut_off_is_soon_given_up(project, world, optimizer):
+    optimizer.script = lambda _: completion("Route the", "length")
+    done = rewrite(project)
+    assert (done.code, len(optimizer.bodies)) == (1, 5)
+    assert "Dropped 5 proposals that ended early (see Optimizer.MaxTokens)." in done.out
+
+
 @pytest.mark.parametrize(("is_shared", "is_dropped"), [(False, True), (True, False)])
 def test_a_long_answer_may_be_quoted_only_if_it_is_a_label(
     project, world, server, optimizer, is_shared, is_dropped

@@ -25,6 +25,8 @@ RACE_SHARE, LEAST_GROUPS_RACED = 0.08, 30
 RACE_LEVEL = 0.25
 # The search ends after so many rounds in a row without a better prompt.
 PATIENCE = 20
+# Or when its first so many proposals are all dropped for one reason, which more would not change.
+MOST_DROPPED_ALIKE = 5
 
 State = GEPAState[Any, Any]
 
@@ -55,6 +57,8 @@ class RacingStrategy:
         known = self._search.known(self.best)
         if len(known) == len(self._places) and all(map(passed, known.values())):
             self.ending = "No working case fails, so there is no more to learn from."
+        elif [*self._adapter.dropped.values()] == [self._adapter.proposals] == [MOST_DROPPED_ALIKE]:
+            self.ending = "It stopped early, since all had the same fault."
         elif gepa_state.i - self._last_win >= PATIENCE:
             self.ending = f"It stopped after {PATIENCE} rounds in a row without a gain."
         else:
