@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import time
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -244,6 +245,23 @@ def test_it_resumes_to_the_same_result_and_pays_for_nothing_twice(task, use, ser
     whole = improve(task, calls=200).json
     assert (whole["file"], whole["diff"]) == (resumed["file"], resumed["diff"])
     assert sorted(map(json.dumps, first + rest)) == sorted(map(json.dumps, server.take()))
+
+
+def test_progress_goes_on_while_confirming_and_quotes_no_case(held, use, server, monkeypatch):
+    monkeypatch.setattr("promptab.cli.progress.SECONDS_BETWEEN_LINES", 0.01)
+    known, faults = server.script, iter(range(15))
+
+    def fail_at_first(body):
+        message = body["messages"][-1]["content"]
+        if int(message.split()[1]) not in HELD:
+            return known(body)
+        time.sleep(0.01)
+        return known(body) if next(faults, None) is None else error(500, f"Cannot read {message}")
+
+    server.script = fail_at_first
+    use("Good")
+    done = improve(held)
+    assert done.code == 0 and "confirming the finalist" in done.err and "Ticket" not in done.err
 
 
 def test_a_remote_optimizer_is_announced_and_a_missing_one_refused(task, use, server, monkeypatch):

@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TextIO
 
-from promptab.cli.app import print_stderr
 from promptab.model.meter import Progress
 from promptab.text import excerpt, printable
 
@@ -14,30 +14,32 @@ SECONDS_BETWEEN_LINES = 5
 @contextmanager
 def shown_progress() -> Iterator[Progress]:
     progress = Progress()
-    with (_bar if sys.stderr.isatty() else _lines)(progress):
+    # The stream is taken now, since a run on held-out cases silences `sys.stderr`.
+    with (_bar if sys.stderr.isatty() else _lines)(progress, sys.stderr):
         yield progress
 
 
 @contextmanager
-def _lines(progress: Progress) -> Iterator[None]:
+def _lines(progress: Progress, stream: TextIO) -> Iterator[None]:
     def write() -> None:
         if progress.total or progress.trouble:
-            print_stderr(f"{progress} {progress.trouble or progress.status}".strip())
+            line = f"{progress} {progress.trouble or progress.status}".strip()
+            print(printable(line), file=stream, flush=True)
 
     with progress.watched(write, SECONDS_BETWEEN_LINES):
         yield
     if progress.total:
-        print_stderr(str(progress))
+        print(progress, file=stream, flush=True)
 
 
 @contextmanager
-def _bar(progress: Progress) -> Iterator[None]:
+def _bar(progress: Progress, stream: TextIO) -> Iterator[None]:
     from rich import progress as bars
     from rich.console import Console
 
     columns = [bars.BarColumn(30), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()]
     status = bars.TextColumn("{task.description}", markup=False)
-    with bars.Progress(*columns, status, console=Console(stderr=True), transient=True) as bar:
+    with bars.Progress(*columns, status, console=Console(file=stream), transient=True) as bar:
         task = bar.add_task("starting", total=None)
 
         def update() -> None:

@@ -238,7 +238,8 @@ def _showing(
 
     def update() -> None:
         progress.done, progress.status = allowance.spent + confirmed.done, search.status
-        progress.trouble = searched.trouble or confirmed.trouble
+        # A server's own words could quote a held-out case.
+        progress.trouble = "The server is failing." if confirmed.trouble else searched.trouble
 
     progress.total = calls
     with progress.watched(update, 0.1):
