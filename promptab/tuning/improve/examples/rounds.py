@@ -21,12 +21,16 @@ MOST_EXAMPLES, MOST_CHARACTERS = 120, 24_000
 MOST_SHOWN = 1 / 4
 # Of the context window, on the longest working case. An unseen case may be longer.
 MOST_FILLED = 0.8
-MOST_SETS = 4
+SETS, LATER_SETS = 4, 2
 # A race starts on so many groups. Each later stage has half the sets, on twice the groups.
-FIRST_GROUPS, MOST_GROUPS = 20, 320
+FIRST_GROUPS, ENOUGH_GROUPS, MOST_GROUPS = 20, 80, 320
 FEWEST_CALLS = 10
 # In standard errors. Examples cost tokens in every call, so they must lead by more than a little.
 LEAST_LEAD, PLAIN_LEAD = 1, 2.5
+LIMITS = (
+    f"It can add no more: examples take at most {MOST_SHOWN:.0%} of the working cases, "
+    f"{MOST_EXAMPLES} cases and {MOST_CHARACTERS:,} characters, and each needs a right answer."
+)
 SOURCES = {
     "expected": "the expected values",
     "reference": "the Reference, which no judge was asked about",
@@ -92,22 +96,25 @@ class _Rounds:
                 "were tried, and what they expect is not a whole answer that passes. Give some "
                 "cases a Reference, or an expected value for every required field."
             )
-        sets = min(
-            search.calls_left // (3 * FIRST_GROUPS), MOST_SETS // (2 if best.examples else 1)
-        )
         if search.calls_left < FEWEST_CALLS:
-            return "The calls ran out. More of them may find more."
+            return "The calls ran out. A larger --calls may find more."
+        sets = min(search.calls_left // (3 * FIRST_GROUPS), LATER_SETS if best.examples else SETS)
         challengers = list({c.prompt.id: c for c in self._challengers(max(sets, 1))}.values())
         if not challengers:
-            room = "the context window" if self.is_window_full else "a prompt, from these cases"
-            return f"There is no room for {'more' if best.examples else 'any'} examples in {room}."
+            more = "more" if best.examples else "any"
+            return (
+                f"The context window has no room for {more} examples."
+                if self.is_window_full
+                else LIMITS
+            )
         try:
             winner = self._winner(challengers)
         except ContextTooSmall:
             self.most, self.is_window_full = len(challengers[0].examples) * 2 // 3, True
             return self._advance()
         if winner is best:
-            return f"{counted(len(challengers[0].examples), 'example')} did not do clearly better."
+            tried = counted(len(challengers[0].examples), "example")
+            return f"With {tried}, the prompt was not clearly better."
         self.best = winner
         return None
 
@@ -167,12 +174,17 @@ class _Rounds:
         """Compare on more and more groups, until the lead is plain or its absence is."""
         search, pair = self.search, [challenger, best]
         groups, goal, lead = self._unshown(pair), FIRST_GROUPS, 0.0
+        # The groups that a set was chosen on flatter it, so use others where the calls allow.
+        known = search.known(best)
+        fresh = [group for group in groups if group[0].id not in known]
+        if self.best.examples and len(search.affordable(pair, fresh)) >= ENOUGH_GROUPS:
+            groups = fresh
         while look := search.affordable(pair, groups[:goal]):
             ours, theirs = search.score(pair, _cases(look))
             changes = [sum(passed(ours[c.id]) - passed(theirs[c.id]) for c in g) for g in look]
             lead = sum(changes) / math.sqrt(sum(change**2 for change in changes) or 1)
-            is_hopeless = lead <= (0 if goal >= 4 * FIRST_GROUPS else -LEAST_LEAD)
-            if lead >= PLAIN_LEAD or is_hopeless or len(look) < goal or goal >= MOST_GROUPS:
+            is_hopeless = lead <= 0 and goal >= ENOUGH_GROUPS
+            if abs(lead) >= PLAIN_LEAD or is_hopeless or len(look) < goal or goal >= MOST_GROUPS:
                 break
             goal *= 2
         return lead > LEAST_LEAD
@@ -191,9 +203,9 @@ class _Rounds:
 
     def _notes(self) -> Iterator[str]:
         if examples := self.best.examples:
-            yield f"Chose {counted(len(examples), 'example')}, from {counted(self.raced, 'set')}."
+            yield f"Tried {counted(self.raced, 'set')} of examples. The best has {len(examples)}."
             for source, count in Counter(example.source for example in examples).items():
-                yield f"In {count:,}, the answer is {SOURCES[source]}."
+                yield f"In {count:,} of them, the answer is {SOURCES[source]}."
 
 
 def _cases(groups: Sequence[list[Case]]) -> list[Case]:
