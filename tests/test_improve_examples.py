@@ -295,6 +295,6 @@ def test_a_second_search_makes_the_same_choices_from_the_cache(improve, server):
     assert (again["file"], again["calls"]["sent"]) == (first["file"], 0)
 
 
-def test_equal_prompts_seldom_use_a_try(tmp_path):
+def test_among_equal_prompts_most_searches_end_early_and_use_no_try(tmp_path):
     runs = [improve_equal.improve(tmp_path / str(n), "examples", n, 600) for n in range(5)]
-    assert sum(bool(run["confirmation"]) for run in runs) <= 1
+    assert sum(not run["confirmation"] and run["calls"]["sent"] < 400 for run in runs) >= 3
