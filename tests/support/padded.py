@@ -7,7 +7,7 @@ twice, so that either will do.
 import json
 import random
 
-from tests.support.edited import FLAKINESS
+from tests.support.edited import FLAKINESS, Flakiness
 from tests.support.standin import unit_hash
 
 SHAPES = ["interleaved", "blocks", "paragraph", "messages"]
@@ -36,18 +36,18 @@ class Padded:
             self.needs.append(([rule, *twin], self.needs[-1][1] if number % 5 == 4 else needing))
         flaky = int(cases * flaky_share) if flakiness in FLAKINESS else 0
         self.flaky = set(dice.sample(range(cases), flaky))
-        self.chance, self.is_fresh = FLAKINESS.get(flakiness, (1, False))
+        self.kind = FLAKINESS.get(flakiness, Flakiness(1, is_fresh=False))
         self.wobble = 0.02 * (flakiness == WOBBLE)
         self.file, self.source = _written(shape, self.texts, dice)
 
     def __call__(self, messages):
         self.calls += 1
         case, text = int(messages[-1]["content"]), json.dumps(messages)
-        draw = self.dice.random() if self.is_fresh else unit_hash(str(self.seed), text)
+        draw = self.dice.random() if self.kind.is_fresh else unit_hash(str(self.seed), text)
         is_met = all(
             any(rule in text for rule in need) for need, cases in self.needs if case in cases
         )
-        passes = is_met and (case not in self.flaky or draw < self.chance)
+        passes = is_met and (case not in self.flaky or draw < self.kind.chance)
         return "yes" if passes != (draw < self.wobble) else "no"
 
 
