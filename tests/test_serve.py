@@ -24,6 +24,11 @@ from tests.test_docs import ROOT, blocks
 KEY = "sk-only-for-the-model-5e1f0c"
 HOSTILE = "<script>window.hit=1</script><img src=/hit> ![x](/hit) | @everyone"
 RUNNER = "sys.modules['promptab.pipeline.runner'].Runner"
+IMPROVE = """
+from promptab.orchestration.improving import improve
+
+improve(100, mock=True)
+"""
 RELEASED_FLOWS = """
 import os, sys
 from flows.evaluate import evaluate
@@ -265,13 +270,6 @@ def test_the_schedule_fires_a_nightly_and_a_real_drop_fails_a_later_one(
     assert "dropped by more than chance" in alarm["state"]["message"]
 
 
-def test_improve_is_deployed_without_a_schedule_and_reports(serving):
-    assert serving.deployment("improve")["schedules"] == []
-    run = serving.start("improve", variant="triage_v1", calls=100, mock=True)
-    assert (run["state_name"], "no evidence" in run["state"]["message"]) == ("Unchanged", True)
-    assert "of at most 100" in serving.artifacts(run)["promptab-improvement"]
-
-
 def test_the_form_is_typed_and_the_mock_must_be_asked_for(serving):
     deployment = serving.deployment("evaluate")
     fields = deployment["parameter_openapi_schema"]["properties"]
@@ -373,11 +371,15 @@ def test_a_port_in_use_and_a_second_serve_are_refused_clearly(serving, repositor
     assert (done.code, "Already serving" in done.err, serving.url in done.err) == (2, True, True)
 
 
-def test_the_tasks_compose_into_a_flow_of_the_users(serving, project):
-    expected = project.workload(2, skills=[1])
+def test_a_users_program_composes_the_tasks_and_runs_the_improve_flow(serving, project):
+    expected = project.workload(30, skills=[1])
     (example,) = (text for _, title, text in blocks(ROOT / "docs/operations.md") if title)
-    done = run_python(serving, project, example)
+    done = run_python(serving, project, example + IMPROVE)
     assert done.stdout == f"shipping {next(iter(expected))}\n", done.stderr
+    assert serving.deployment("improve")["schedules"] == []
+    run = serving.last_run()
+    assert (run["state_name"], "no evidence" in run["state"]["message"]) == ("Unchanged", True)
+    assert "of at most 100" in serving.artifacts(run)["promptab-improvement"]
 
 
 def test_a_released_project_runs_through_its_own_flows(serving, project, server):
