@@ -1,6 +1,7 @@
 """All of `improve` but its search methods, for which a scripted one stands in."""
 
 import json
+import re
 import shutil
 import sys
 import time
@@ -12,7 +13,7 @@ import pytest
 import promptab
 from promptab.tuning.improve.method import Finalist, Method
 from tests.support.known import Known, crown, numbered, promote, ranges, run, set_up
-from tests.support.server import completion, error
+from tests.support.server import DROP, completion, error
 
 OLD = "miss=0-60 miss=100-130"
 HELD = range(100, 140)
@@ -95,7 +96,7 @@ def test_a_yes_from_the_holdout_gives_a_file_that_can_be_promoted(held, use, ser
     again = improve(held).json
     assert (again["file"], again["calls"]["sent"]) == (found["file"], 0)
     use("Another")
-    assert "is spent" in improve(held).err and not server.take()
+    assert "is spent" in improve(held).json["reason"] and not server.take()
 
     assert run(held).code == 0 and "parent: old, method: examples" in held.cli("report").out
     entry = promote(held, "--variant", found["variant"])
@@ -161,9 +162,9 @@ def test_each_further_finalist_needs_stronger_evidence_from_the_share(task, use)
     ("cases", "calls", "question", "said"),
     [
         (9, 400, "better", "Too few cases to show anything"),
-        (100, 900, "no_worse", "A larger Gate.Margin needs fewer"),
-        (100, 20, "better", "Give at least 43"),
-        (100, 0, "better", "whole number"),
+        (100, 900, "no_worse", "about 182 in all. Or set Gate.Margin to 0.08,"),
+        (100, 20, "better", "Give at least 41"),
+        (1, 400, "better", "Too few cases to show anything"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_call(
@@ -172,7 +173,37 @@ def test_what_cannot_work_is_refused_before_any_call(
     task.write("cases.json", numbered(range(cases)))
     use("Good", question=question)
     done = improve(task, calls=calls)
-    assert (done.code, server.heads) == (2, []) and said in done.err
+    assert (done.code, server.heads) == (1, []) and said in done.json["reason"]
+    assert (done.json["file"], done.json["confirmed"], done.json["calls"]["sent"]) == (
+        None,
+        False,
+        0,
+    )
+
+
+def test_the_least_calls_that_it_asks_for_are_enough(task, use):
+    use("Good")
+    assert improve(task, calls=0).code == 2
+    least = int(re.search(r"Give at least (\d+)", improve(task, calls=20).json["reason"])[1])
+    assert "is too few" in improve(task, calls=least - 1).json["reason"]
+    assert improve(task, calls=least).json["calls"]["sent"]
+
+
+def test_a_yes_from_the_share_says_that_a_chosen_parent_may_have_been_lucky(task, use):
+    crown(task, old=OLD)
+    task.write("prompts/draft.txt", "miss=0-50")
+    use("Good")
+    assert "its luck" not in " ".join(improve(task, "old").json["remarks"])
+    assert "choose draft, its luck" in " ".join(improve(task, "draft").json["remarks"])
+    use(OLD)
+    assert "found old again" in improve(task, "draft").json["reason"]
+
+
+def test_a_yes_that_cannot_be_promoted_does_not_advise_it(held, use):
+    held.write("held.json", [*numbered(HELD), *numbered([500], Critical=True)])
+    use("miss=500-501")
+    done = held.cli("improve", "--calls", 400)
+    assert "cannot be promoted" in done.out and "promptab promote" not in done.out
 
 
 def test_no_worse_is_confirmed_and_promoted(held, use):
@@ -245,6 +276,46 @@ def test_it_resumes_to_the_same_result_and_pays_for_nothing_twice(task, use, ser
     whole = improve(task, calls=200).json
     assert (whole["file"], whole["diff"]) == (resumed["file"], resumed["diff"])
     assert sorted(map(json.dumps, first + rest)) == sorted(map(json.dumps, server.take()))
+
+
+@pytest.mark.parametrize("by", ["examples", "rewrite", "trim"])
+def test_each_method_resumes_after_kill_9(project, server, by):
+    """It is killed during the search, and again during the confirmation."""
+    rule, idle = "The code is zebra.", "Be kind.\nBe brief.\n"
+    cases = [{"UserMessage": f"Ticket {n}", "ExpectedAnswer": "zebra"} for n in range(60)]
+    model = {"BaseUrl": project.url, "ModelId": "standin", "MaxConcurrency": 1}
+    project.write("cases.json", cases)
+    project.write("prompts/old.txt", idle + rule * (by == "trim"))
+    project.configure(
+        Experiment={"DatasetPath": "cases.json"},
+        Contract={"Format": "text"},
+        Gate={"Margin": 0.3},
+        Llm=model,
+        Optimizer=model,
+    )
+    command, fatal = ["improve", "--by", by, "--calls", 400, "--json"], None
+
+    def answer(body):
+        *told, last = (message["content"] for message in body["messages"])
+        if len(server.bodies) == fatal:
+            process.kill()
+            return DROP
+        if not last.startswith("Ticket"):
+            return completion(rule, usage={"prompt_tokens": len(last), "completion_tokens": 5})
+        return "zebra" if "zebra" in str(told) else "horse"
+
+    server.script = answer
+    whole, wanted = project.cli(*command).json, [*map(json.dumps, server.take())]
+    text = project.read(whole["file"])
+    (project.root / whole["file"]).unlink()
+    shutil.rmtree(project.root / ".promptab")
+    for fatal in (15, len(wanted) - 5):  # noqa: B007 (the server reads it)
+        with project.start(*command) as process:
+            process.communicate(timeout=120)
+        assert process.returncode == -9 and prompts(project) == ["old.txt"]
+    resumed, sent = project.cli(*command).json, [*map(json.dumps, server.take())]
+    assert project.read(resumed["file"]) == text and resumed["confirmation"]["tries_used"] == 1
+    assert set(sent) == set(wanted) and len(sent) <= len(wanted) + 2
 
 
 def test_progress_goes_on_while_confirming_and_quotes_no_case(held, use, server, monkeypatch):

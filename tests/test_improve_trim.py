@@ -31,10 +31,10 @@ def project(project):
     return project
 
 
-def write_cases(project, critical=()):
+def write_cases(project, critical=(), count=CASES):
     with (project.root / "cases.csv").open("w", newline="") as file:
         header = ["Id", "UserMessage", "ExpectedAnswer", "ForbiddenKeywords", "Critical", "Tier"]
-        rows = ([f"T-{n}", n, "yes", "swordfish", n in critical, "gold"] for n in range(CASES))
+        rows = ([f"T-{n}", n, "yes", "swordfish", n in critical, "gold"] for n in range(count))
         csv.writer(file).writerows([header, *rows])
 
 
@@ -251,10 +251,18 @@ def test_it_says_why_it_removed_nothing(project, server):
     )
     assert "passes no working case" in trim(project, "\n".join(RULES[3:]), code=1)["notes"][0]
     server.take()
-    for source, why in [("Say {{ UserMessage }}", "nothing to trim"), ("A.\n" * 1001, "at most")]:
-        project.write("prompts/rules.txt", source)
-        done = project.cli("improve", "--by", "trim", "--calls", 500)
-        assert (done.code, why in done.err, server.take()) == (2, True, [])
+    assert "nothing to trim" in trim(project, "Say {{ UserMessage }}", code=1)["notes"][0]
+    project.write("prompts/rules.txt", "A.\n" * 1001)
+    done = project.cli("improve", "--by", "trim", "--calls", 500)
+    assert (done.code, "at most" in done.err, server.take()) == (2, True, [])
+
+
+def test_the_confirmation_leaves_it_the_calls_to_run_every_case(project, server):
+    needs(server, RULES[0])
+    write_cases(project, count=300)
+    assert "is too few" in trim(project, "\n".join(RULES), calls=200, code=1)["reason"]
+    assert not server.take()
+    assert written(project, trim(project, "\n".join(RULES[:4]), calls=480)) == RULES[0]
 
 
 def test_any_choice_of_parts_leaves_a_sound_template(project):

@@ -45,6 +45,10 @@ Announce = Callable[[str], object]
 Pair = tuple[Variant, Variant]
 
 
+class NoTryLeft(InputError):
+    """The question is a new one, and the cases can answer no more."""
+
+
 class Confirmation(Record):
     """What the holdout said. A no carries no figure."""
 
@@ -125,7 +129,7 @@ def ask_holdout(
         if earlier and earlier.confirmed is not None:
             return _confirmation(project, held, earlier, pair, None)
         if not (earlier or held.account.left) or not held.dataset.cases:
-            raise InputError(" ".join(holdout_sentences(held.state({}))))
+            raise NoTryLeft(" ".join(holdout_sentences(held.state({}))))
         level = earlier.level if earlier else held.account.level
         cases = _evidence(held, pair, level, announce)
         announce(power_sentence(experiment, cases, level, margin))

@@ -49,6 +49,10 @@ class Allowance:
         return sum(len(s.answers) + len(s.gaps.found) for s in [*self.sessions.values()])
 
     @property
+    def cached(self) -> int:
+        return sum(len(s.answers) - len(s.sent) for s in self.sessions.values())
+
+    @property
     def left(self) -> int:
         return max(self.limit - self.spent, 0)
 

@@ -13,12 +13,11 @@ from promptab.inputs.prompts.files import read_prompt
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.text import counted, listing
+from promptab.tuning.improve.budget import GROUPS_COMPARED
 from promptab.tuning.improve.search import Search
 from promptab.tuning.parts import parts_of
 from promptab.tuning.prompt_file import as_variant, save_new
 
-# The last comparison adds at most so many groups to those that the search has scored.
-GROUPS_COMPARED = 60
 # A lead that luck gives more often than this is not worth a try.
 MOST_LUCK = 0.25
 

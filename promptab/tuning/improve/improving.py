@@ -19,24 +19,20 @@ from promptab.model.meter import Meter, Progress
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.stages import setups_of
-from promptab.promotion.confirm import Pair, find_rival, last_full_run, variant_named
+from promptab.promotion.confirm import NoTryLeft, Pair, find_rival, last_full_run, variant_named
 from promptab.records.variant import Variant
 from promptab.reports.prompt_diff import changed_messages, marked_lines
 from promptab.store.champion import read_champions
 from promptab.store.runs import stored_runs
 from promptab.text import listing, suggestion
 from promptab.tuning.improve import finalist as finalists
-from promptab.tuning.improve.allowance import Allowance, OutOfCalls, most_calls
+from promptab.tuning.improve.allowance import Allowance, OutOfCalls
 from promptab.tuning.improve.confirming import Holdout, Reserve, Share
 from promptab.tuning.improve.method import Finalist, Method
 from promptab.tuning.improve.result import Improvement, Spending
 from promptab.tuning.improve.search import Search
 
 METHODS = ("examples", "rewrite", "trim")
-DEFAULT_MARGIN = 0.05
-# Of --calls: kept for the client's retries and probes, and at most for the last comparison.
-SHARE_FOR_RETRIES, SHARE_FOR_COMPARISON = 0.02, 0.1
-LEAST_CASES_SEARCHED = 10
 
 _log_warning = logging.getLogger("promptab").warning
 
@@ -58,7 +54,6 @@ def improve(
     is_stand_in = project.is_mock or bool(options.backend)
     parent = _parent(experiment, variant)
     pair = parent, _rival(experiment, parent, is_stand_in)
-    margin = None if method.question == "better" else project.settings.gate.margin or DEFAULT_MARGIN
     warning = _optimizer_warning(project) if method.asks_optimizer else None
     all_cases = experiment.dataset.cases
     inherited, theirs = (example_cases(prompt, all_cases) for prompt in pair)
@@ -70,47 +65,47 @@ def improve(
     with Runner(experiment, replace(options, progress=Progress()), meter) as confirming:
         reserve: Reserve
         if experiment.dataset.held and not is_stand_in:
-            reserve = Holdout(confirming, pair, margin, cases)
+            reserve = Holdout(confirming, pair, method, cases)
         else:
-            reserve = Share(confirming, pair, margin, cases, calls)
-        if reserve.obstacle and not reserve.was_asked:
-            raise InputError(reserve.obstacle)
-        searching, comparing = _share_out(calls, reserve, confirming)
-        for sentence in filter(None, [reserve.plan(), reserve.power, warning]):
-            if not reserve.obstacle:
+            reserve = Share(confirming, pair, method, cases, calls)
+
+        def result(cached: int = 0, **found: Any) -> Improvement:
+            return Improvement(
+                **found,
+                parent=parent.id,
+                rival=pair[1].id,
+                method=by,
+                mode="mock" if project.is_mock else "live",
+                confirmed_on="holdout" if isinstance(reserve, Holdout) else "share",
+                calls=Spending.of(meter, calls, cached),
+            )
+
+        too_few = reserve.costs.too_few(calls)
+        if too_few or (reserve.obstacle and not (reserve.was_asked and reserve.working)):
+            return result(reason=reserve.obstacle or too_few)
+        if not reserve.obstacle:
+            for sentence in filter(None, [reserve.plan(), reserve.power, warning]):
                 announce(sentence)
+        searching, comparing = reserve.costs.share_out(calls)
         # Where no new question can be put, only a search that was made before can lead anywhere.
         offline = options.offline or bool(reserve.obstacle)
         with Runner(experiment, replace(options, progress=Progress(), offline=offline), meter) as r:
             allowance = Allowance(r, searching)
             working = experiment.narrowed([parent], {case.id for case in reserve.working}, 1)
-            search = Search(working, parent, allowance, margin)
+            search = Search(working, parent, allowance, reserve.margin)
             with _showing(options.progress, calls, search, allowance, confirming):
                 try:
                     best = _best(method, search)
                     allowance.limit += comparing
                     found = _conclude(search, allowance.runner, best, pair[1], by, reserve)
-                except Unanswered as error:
-                    if reserve.obstacle and not meter.requests:
-                        raise InputError(reserve.obstacle) from error
-                    raise
-    cached = sum(len(s.answers) - len(s.sent) for s in allowance.sessions.values())
-    return Improvement(
-        **found,
-        parent=parent.id,
-        rival=pair[1].id,
-        method=by,
-        mode="mock" if project.is_mock else "live",
-        confirmed_on="holdout" if isinstance(reserve, Holdout) else "share",
-        notes=list(best.notes),
-        calls=Spending(
-            sent=max(meter.requests, meter.calls),
-            cached=cached + (found["confirmation"].calls.cached if "confirmation" in found else 0),
-            limit=calls,
-            tokens=meter.tokens or None,
-            cost=round(meter.cost, 9) if meter.is_priced and meter.calls else None,
-        ),
-    )
+                except NoTryLeft as error:
+                    return result(allowance.cached, reason=str(error))
+                except Unanswered:
+                    if meter.requests or not reserve.obstacle:
+                        raise
+                    return result(allowance.cached, reason=reserve.obstacle)
+    cached = found["confirmation"].calls.cached if "confirmation" in found else 0
+    return result(allowance.cached + cached, notes=list(best.notes), **found)
 
 
 def _best(method: Method, search: Search) -> Finalist:
@@ -126,8 +121,10 @@ def _conclude(
 ) -> dict[str, Any]:
     """Return the fields of an `Improvement` that say what became of the finalist."""
     project, prompt, margin = search.project, best.prompt, search.margin
-    if not prompt or prompt.fingerprint in (search.parent.fingerprint, rival.fingerprint):
+    if not prompt or prompt.fingerprint == search.parent.fingerprint:
         return {"reason": "The search found nothing to confirm, so no try was used."}
+    if prompt.fingerprint == rival.fingerprint:
+        return {"reason": f"The search found {rival.id} again, which is the champion already."}
     search.status = "comparing the finalist"
     working = finalists.compared_on_working(search, prompt, rival)
     challenger = finalists.as_file(search, prompt, by)
@@ -144,38 +141,16 @@ def _conclude(
         rival,
     )
     done = reserve.ask(pair, setups_of(pair, runner.targets(list(pair)), runner))
-    remarks = [reserve.plan()] * isinstance(reserve, Share) + [reserve.what_is_left(done)]
+    remarks = [*reserve.remarks(done)]
     found |= {"confirmation": done, "remarks": remarks}
     if not done:
         return found | {"reason": "Cases that the search never saw did not confirm its finalist."}
     path, saved = finalists.save(project, challenger, by)
-    remarks += finalists.next_steps(project, saved, margin)
+    if not (done.figures and done.figures.broken_critical_cases):
+        remarks += finalists.next_steps(project, saved, margin)
     file = Path(os.path.relpath(path, project.root)).as_posix()
     found["confirmation"] = done.model_copy(update={"challenger": saved.id})
     return found | {"file": file, "confirmed": True, "variant": saved.id}
-
-
-def _share_out(calls: int, reserve: Reserve, runner: Runner) -> tuple[int, int]:
-    """Return the calls for the search and for the last comparison, after the confirmation's."""
-    if not reserve.working:
-        raise InputError("Too few cases to show anything: none is left to search on. Add cases.")
-    both = [2 * most_calls(runner, case) for case in reserve.working]
-    critical = sum(cost for cost, case in zip(both, reserve.working, strict=True) if case.critical)
-    least = reserve.calls + critical + sum(both[:LEAST_CASES_SEARCHED])
-    usable = int(calls * (1 - SHARE_FOR_RETRIES))
-    if usable < least:
-        enough = least / (1 - SHARE_FOR_RETRIES)
-        if isinstance(reserve, Share):
-            # With more calls, it takes more cases.
-            enough = max(enough, (least - reserve.calls) / (0.5 - SHARE_FOR_RETRIES))
-        raise InputError(
-            f"--calls {calls:,} is too few: confirming a finalist takes {reserve.calls:,} calls, "
-            f"and the search needs some too. Give at least {int(enough) + 2:,}, and several "
-            "times that for a fair chance."
-        )
-    comparing = min(sum(both[: finalists.GROUPS_COMPARED]), int(calls * SHARE_FOR_COMPARISON))
-    comparing = critical + min(comparing, usable - least)
-    return usable - reserve.calls - comparing, comparing
 
 
 def _method(name: str) -> Method:

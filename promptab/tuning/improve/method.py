@@ -23,3 +23,5 @@ class Method(NamedTuple):
     # What the holdout is asked of its finalist.
     question: Question = "better"
     asks_optimizer: bool = False
+    # Whether it finds nothing without the calls to run a prompt on every working case.
+    runs_every_case: bool = False

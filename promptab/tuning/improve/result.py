@@ -5,6 +5,7 @@ from typing import Literal
 
 from promptab.decision.record import Record
 from promptab.decision.summary import Comparison
+from promptab.model.meter import Meter
 from promptab.promotion.confirm import Confirmation
 from promptab.promotion.wording import verdict
 from promptab.reports.blocks import Block, Bullets, Diff, Facts, Heading, Paragraph
@@ -19,6 +20,16 @@ class Spending(Record):
     # Of the calls that were sent. None if unknown.
     tokens: int | None
     cost: float | None
+
+    @classmethod
+    def of(cls, meter: Meter, limit: int, cached: int) -> "Spending":
+        return cls(
+            sent=max(meter.requests, meter.calls),
+            cached=cached,
+            limit=limit,
+            tokens=meter.tokens or None,
+            cost=round(meter.cost, 9) if meter.is_priced and meter.calls else None,
+        )
 
 
 class Improvement(Record):

@@ -20,7 +20,8 @@ LONGEST_QUOTE = 200
 def find(search: Search) -> Iterator[Finalist]:
     outline, name = Outline(search.parts, search.parent), search.parent.id
     if not outline.removable:
-        raise InputError(f"{name} has nothing to trim: every line holds a part of its template.")
+        yield Finalist(None, [f"{name} has nothing to trim: every line is part of its template."])
+        return
     if (count := len(outline.removable)) > MAX_PARTS:
         raise InputError(
             f"{name} has {count:,} lines and sentences, and trim takes at most {MAX_PARTS:,}. "
@@ -65,4 +66,4 @@ def find(search: Search) -> Iterator[Finalist]:
     yield Finalist(None if prompt is search.parent else prompt, notes)
 
 
-METHOD = Method(find, question="no_worse")
+METHOD = Method(find, question="no_worse", runs_every_case=True)
