@@ -23,7 +23,7 @@ from tests.test_docs import ROOT, blocks
 
 KEY = "sk-only-for-the-model-5e1f0c"
 HOSTILE = "<script>window.hit=1</script><img src=/hit> ![x](/hit) | @everyone"
-RUNNER = "sys.modules['promptab.pipeline.runner'].Runner"
+RUNNER = "__import__('importlib').import_module('promptab.pipeline.runner').Runner"
 IMPROVE = """
 from promptab.orchestration.improving import improve
 
