@@ -265,6 +265,14 @@ def test_the_confirmation_leaves_it_the_calls_to_run_every_case(project, server)
     assert written(project, trim(project, "\n".join(RULES[:4]), calls=480)) == RULES[0]
 
 
+def test_a_case_is_filled_only_for_the_texts_that_it_is_asked_under(project, server, monkeypatch):
+    filled, messages = [], Renderer.messages
+    monkeypatch.setattr(Renderer, "messages", lambda *given: filled.append(1) or messages(*given))
+    needs(server, *RULES[::2])
+    found = trim(project, "\n".join(RULES))
+    assert len(filled) < 5 * found["calls"]["sent"]
+
+
 def test_any_choice_of_parts_leaves_a_sound_template(project):
     bits = ["# H", "## I", "Label:", "- item.", "  - sub:", "", "", "<a>", "</a>", "```", "[", "]"]
     bits += ["It is so. " * 12, "So. {{ x }} Yes. " * 8, "{{ y\n}}", "{# a.\nb #}", "---", "A: b"]

@@ -75,16 +75,20 @@ class Search:
         """A critical case must stay a test, and so must all of its group."""
         return not any(other.critical for other in self.group_of(case))
 
-    def prompt(self, parts: Parts, examples: Sequence[Case] = ()) -> Variant:
+    def prompt(
+        self, parts: Parts, examples: Sequence[Case] = (), *, fills: bool = False
+    ) -> Variant:
         """Return these parts as a file would give them. `examples` are the cases that they show.
 
         Equal parts give the same prompt, with the same id. Raises `InputError` if the file would
-        not load, or could not be filled for every case.
+        not load, or could not be filled for every case. `fills` says that it can, and so saves
+        filling it for each.
         """
         is_text = len(parts.messages) == 1 and not self.parent.messages
         made = as_variant(self.project, parts, self.parent, is_text)
         if (key := digest(made.fingerprint)) not in self._prompts:
-            render_all(made, made.file, self._dataset)
+            if not fills:
+                render_all(made, made.file, self._dataset)
             shown = tuple(sorted({*self.parent.cases_shown, *keys_of(examples)}))
             made = made.model_copy(update={"cases_shown": shown})
             made = self._prompts[key] = Variant.of(made, f"candidate-{key[:12]}", made.model)

@@ -66,7 +66,8 @@ class Trials:
             return self._search.parent
         with suppress(InputError):
             if parts := self._outline.keeping(kept):
-                return self._search.prompt(parts)
+                # It keeps every part of the parent's template.
+                return self._search.prompt(parts, fills=True)
         return None
 
     def _run_cases(self) -> None:
