@@ -19,7 +19,9 @@ function drawCase() {
     sidesShown(matched).map((side) => answerCard(item, side, matched)),
   );
   for (const text of byId("case").querySelectorAll(".searched")) highlight(text, searchWords());
-  if (!byId("case").open) byId("case").showModal();
+  if (byId("case").open) return;
+  byId("case").showModal();
+  byId("close").focus();
 }
 
 // The pair, after any other side whose answer made the case match.
