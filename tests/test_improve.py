@@ -103,6 +103,22 @@ def test_a_yes_from_the_holdout_gives_a_file_that_can_be_promoted(held, use, ser
     assert entry["basis"] == "better" and entry["confirmation"]
 
 
+def test_a_later_holdout_does_not_count_the_cases_that_were_searched(task, use, server):
+    searched = set()
+
+    def find(search):
+        searched.update(case.message for case in search.cases)
+        yield Finalist(saying(search, "miss=99-100"))
+
+    use(find)
+    new = improve(task).json["variant"]
+    task.configure(Experiment={"Holdout": 0.9})
+    server.take()
+    done = task.cli("confirm", new, "--against", "old", "--json")
+    assert 0 < done.json["figures"]["cases"] == 100 - len(searched)
+    assert searched.isdisjoint(asked(server.take(), "miss=99-100"))
+
+
 def test_a_no_and_a_finalist_without_promise_write_nothing(held, use):
     use("miss=0-59 miss=90-95")
     done = improve(held)

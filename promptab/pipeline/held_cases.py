@@ -24,6 +24,7 @@ from promptab.pipeline.setups import (
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion, read_champions
+from promptab.store.searched import searched_keys
 from promptab.store.tried import Index, read_index
 from promptab.store.tries import Try, account_of, read_tries
 from promptab.text import digest, fold
@@ -45,9 +46,10 @@ class HeldCases:
         self.account = account_of(project, self.tries, self.keys)
         self._record = read_champions(project.files, project.config)
         index = index or read_index(project, experiment.dataset)
-        # The keys of the cases and groups that a run has shown, before the holdout began or since.
+        # The keys of the cases and groups that a run has shown, or that a search has used.
         self.opened = {key for one in self.account.used for key in one.opened.split()}
         self.opened.update(self._keys_in_record(), *(known.held for known in index.sets.values()))
+        self.opened |= searched_keys(project)
 
     def evidence(self, challenger: Variant, rival: Variant) -> list[Case]:
         """Return the cases that can decide between these two."""

@@ -62,6 +62,6 @@ def tries_left(left: int, tries: int) -> str:
 
 def set_aside_sentence(cases: int) -> str:
     return (
-        f"It leaves out {counted(cases, 'case')} that a run or the prompt has shown, or whose "
-        "group or request a run has."
+        f"It leaves out {counted(cases, 'case')} that a run, `improve` or the prompt has "
+        "used, or whose group or request a run has."
     )

@@ -24,6 +24,7 @@ from promptab.records.variant import Variant
 from promptab.reports.prompt_diff import changed_messages, marked_lines
 from promptab.store.champion import read_champions
 from promptab.store.runs import stored_runs
+from promptab.store.searched import record_searched
 from promptab.text import listing, suggestion
 from promptab.tuning.improve import finalist as finalists
 from promptab.tuning.improve.allowance import Allowance, OutOfCalls
@@ -86,6 +87,8 @@ def improve(
         if not reserve.obstacle:
             for sentence in filter(None, [reserve.plan(), reserve.power, warning]):
                 announce(sentence)
+        if not project.is_mock:
+            record_searched(project, reserve.working)
         searching, comparing = reserve.costs.share_out(calls)
         # Where no new question can be put, only a search that was made before can lead anywhere.
         offline = options.offline or bool(reserve.obstacle)
