@@ -4,6 +4,7 @@
 
 TEST.csv is the test set of Banking77 (Casanueva et al. 2020), with the columns text and category.
 The address is that of a llama.cpp server. The seed picks six intents and the random examples.
+On one slot, start it with `--slot-prompt-similarity 0.9`, so that it keeps each prompt's prefix.
 FOLDER keeps the project and its answers, so a run that is stopped goes on where it was.
 """
 

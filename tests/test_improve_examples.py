@@ -271,9 +271,9 @@ def test_it_says_before_any_call_that_no_case_can_be_an_example(
     )
     cases = numbered(lambda _: {"ExpectedAnswer": "a"} | extra)
     done = improve(cases, taught(str), Experiment={"Holdout": "held.json"})
-    assert (done.code, server.take()) == (2, [])
-    assert "No working case can be an example" in done.err
-    assert reason in done.err
+    assert (done.code, server.take()) == (1, [])
+    assert "No working case can be an example" in done.json["notes"][0]
+    assert reason in done.json["notes"][0]
 
 
 def test_no_answer_that_fails_its_case_becomes_an_example(improve):

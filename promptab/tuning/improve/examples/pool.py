@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from promptab.errors import InputError
 from promptab.records.case import Case, Message
 from promptab.text import counted
 from promptab.tuning.improve.examples.answers import Answers, Written
@@ -21,7 +20,6 @@ class Pool:
     """Starts with the cases that give their own answers, and grows by the model's."""
 
     def __init__(self, search: Search) -> None:
-        """Raises `InputError` if no case could be an example, whatever the model says."""
         self.turns, self._answers = Turns(search), Answers(search)
         self.examples: dict[str, Example] = {}
         self._questions: dict[str, list[Message]] = {}
@@ -34,9 +32,11 @@ class Pool:
                 self._add(case, self._answers.write(case))
             else:
                 obstacles[NO_TURN] += 1
+        # Why no case can be an example, whatever the model says.
+        self.obstacle: str | None = None
         if not self._questions:
             reasons = (f"For {counted(count, 'case')}: {why}." for why, count in obstacles.items())
-            raise InputError(" ".join(["No working case can be an example.", *reasons]))
+            self.obstacle = " ".join(["No working case can be an example.", *reasons])
 
     def learn(self, results: Results) -> None:
         for name, result in results.items():

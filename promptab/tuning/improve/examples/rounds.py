@@ -32,9 +32,9 @@ LIMITS = (
     f"{MOST_EXAMPLES} cases and {MOST_CHARACTERS:,} characters, and each needs a right answer."
 )
 SOURCES = {
-    "expected": "the expected values",
-    "reference": "the Reference, which no judge was asked about",
-    "passing": "the model's own passing answer",
+    "expected": "the answer that the case expects",
+    "reference": "the case's Reference, which no judge was asked about",
+    "passing": "an answer of the model's that passed",
     "corrected": "the model's answer with the expected values put in, so read those",
 }
 
@@ -59,6 +59,9 @@ class _Rounds:
         self.raced = 0
 
     def run(self) -> Iterator[Finalist]:
+        if self.pool.obstacle:
+            yield Finalist(None, [self.pool.obstacle])
+            return
         self._study_best(self.step)
         confusions = self._confusions()
         while not (end := self._advance()):
@@ -205,7 +208,7 @@ class _Rounds:
         if examples := self.best.examples:
             yield f"Tried {counted(self.raced, 'set')} of examples. The best has {len(examples)}."
             for source, count in Counter(example.source for example in examples).items():
-                yield f"In {count:,} of them, the answer is {SOURCES[source]}."
+                yield f"{count} {'shows' if count == 1 else 'show'} {SOURCES[source]}."
 
 
 def _cases(groups: Sequence[list[Case]]) -> list[Case]:
