@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks.timing import PROMPTAB, Workload, new_workload, print_table, timed
 
 SIZES = [400, 4_000, 40_000]
-IMPROVE_CALLS = 3_000
+# Enough for trim to run every working case of the largest set.
+TRIM_CALLS = 120_000
 JUDGE = """
 import json
 
@@ -35,7 +36,8 @@ COMMANDS = {
         "trial": cli("run --direct --limit 5"),
         "blame": cli("blame"),
         "confirm": cli("confirm"),
-        "improve": cli(f"improve triage_v1 --by trim --calls {IMPROVE_CALLS}"),
+        "trim": cli(f"improve triage_v1 --by trim --calls {TRIM_CALLS}"),
+        "examples": cli("improve triage_v1 --calls 3000"),
         "sample": cli("calibrate --sample 100 --output sheet.xlsx"),
     },
     "Python": {
@@ -43,7 +45,8 @@ COMMANDS = {
         "trial": python("evaluate(limit=5)"),
         "blame": python("blame()"),
         "confirm": python("confirm()"),
-        "improve": python(f"improve('triage_v1', by='trim', calls={IMPROVE_CALLS})"),
+        "trim": python(f"improve('triage_v1', by='trim', calls={TRIM_CALLS})"),
+        "examples": python("improve('triage_v1', calls=3000)"),
         "sample": python("write_sample(100, 'sheet.xlsx')"),
     },
     "Flow": {"run": cli("run"), "trial": cli("run --limit 5")},
@@ -75,7 +78,8 @@ def steps(folder: Path, commands: dict[str, list[str]]) -> Iterator[tuple[str, l
     yield "`blame`", commands.get("blame")
     yield "`confirm`", commands.get("confirm")
     configure(folder, Experiment={"Holdout": None})
-    yield "`improve --by trim`", commands.get("improve")
+    yield "`improve --by trim`", commands.get("trim")
+    yield "`improve --by examples`", commands.get("examples")
     (folder / "judge.py").write_text(JUDGE)
     path = folder / "data/cases.json"
     judged = [

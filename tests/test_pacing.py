@@ -183,6 +183,15 @@ def test_a_server_that_names_its_slots_gets_no_more(project, server):
     assert server.counts["peak_in_flight"] <= 2
 
 
+def test_a_server_with_one_slot_gets_one_prompt_at_a_time(project, server):
+    project.workload(3)
+    project.configure(Llm={"Provider": "llamacpp"})
+    server.pages["/props"] = {"total_slots": 1}
+    project.run()
+    versions = [body["messages"][0]["content"][:9] for body in server.take()]
+    assert versions == ["Version 1"] * 3 + ["Version 2"] * 3
+
+
 def test_time_spent_queueing_does_not_decide_a_tie(project):
     project.workload(12, skills=[1.0, 1.0])
 

@@ -226,7 +226,8 @@ class Runner:
     def _send_in_turn(self, models: list[list[Call]], invoke: Invoke) -> None:
         """A local server evicts one model to load the next, so each gets its calls together."""
         for calls in models:
-            if not provider_named(calls[0].request.target.model.provider).keeps_many_prefixes:
+            model = calls[0].request.target.model
+            if model.slots == 1 or not provider_named(model.provider).keeps_many_prefixes:
                 calls.sort(key=lambda call: call.variant.id)
             with self._noting_failure():
                 with suppress(CaseError):
