@@ -93,3 +93,11 @@ def test_a_full_disk_under_standard_output_is_no_verdict(project):
             [*COMMAND, "report"], cwd=project.root, stdout=full, stderr=subprocess.PIPE, text=True
         )
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
+
+
+def test_a_progress_line_is_not_repeated(project, server, monkeypatch):
+    monkeypatch.setattr("promptab.cli.progress.SECONDS_BETWEEN_LINES", 0.01)
+    project.workload(2)
+    server.set(latency_ms=200)
+    lines = project.run().err.splitlines()
+    assert len(lines) == len(set(lines)) > 1 and lines[-1] == "4 of 4 calls answered."

@@ -21,15 +21,19 @@ def shown_progress() -> Iterator[Progress]:
 
 @contextmanager
 def _lines(progress: Progress, stream: TextIO) -> Iterator[None]:
-    def write() -> None:
-        if progress.total or progress.trouble:
-            line = f"{progress} {progress.trouble or progress.status}".strip()
-            print(printable(line), file=stream, flush=True)
+    last = ""
 
-    with progress.watched(write, SECONDS_BETWEEN_LINES):
+    def write(remark: str) -> None:
+        nonlocal last
+        line = f"{progress} {remark}".strip()
+        if line != last and (progress.total or (remark and progress.trouble)):
+            print(printable(last := line), file=stream, flush=True)
+
+    with progress.watched(
+        lambda: write(progress.trouble or progress.status), SECONDS_BETWEEN_LINES
+    ):
         yield
-    if progress.total:
-        print(progress, file=stream, flush=True)
+    write("")
 
 
 @contextmanager
