@@ -145,3 +145,11 @@ def test_what_improve_showed_stays_out_whatever_is_renamed(task, use):  # noqa: 
 
     assert promptab.improve(project=task.root, calls=400).parent == "renamed"
     assert standing(run(task), "renamed_examples")["cases"] == 116
+
+
+def test_slices_on_different_cases_show_both_sizes_and_no_loss(task):
+    few_shot(task, "miss=90-95", 3, 40)
+    run(task, plain="miss=0-30 miss=40-41 miss=90-92")
+    for name in ("text", "markdown", "html"):
+        shown = task.cli("report", "--format", name).out
+        assert "100 / 69" in shown and "Lower on" not in shown

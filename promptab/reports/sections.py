@@ -218,8 +218,11 @@ def slices(summary: Summary) -> Iterator[Block]:
     cut = f" (the {MOST_SLICES} weakest of {len(parts):,})" if len(parts) > MOST_SLICES else ""
     yield Heading(f"Pass rate by slice{cut}")
     rows = [
-        [f"{part[0].by} {excerpt(wording.readable_label(part[0].value), 40)}", f"{part[0].cases:,}"]
-        + [percent(each.pass_rate) for each in part]
+        [
+            f"{part[0].by} {excerpt(wording.readable_label(part[0].value), 40)}",
+            wording.slice_size(part),
+            *[percent(each.pass_rate) for each in part],
+        ]
         for part in parts
         if part in weakest
     ]

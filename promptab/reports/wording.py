@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -177,11 +177,20 @@ def lost_slices(comparison: Comparison, summary: Summary) -> list[tuple[Slice, S
     """The slices in which a variant does worse than its baseline, most cases lost first."""
     if comparison.baseline not in summary.setups:
         return []
-    before = {(s.by, s.value): s for s in summary.standing(comparison.baseline).slices}
-    after = summary.standing(comparison.variant).slices
-    pairs = [(before[s.by, s.value], s) for s in after if (s.by, s.value) in before]
+    baseline, variant = summary.standing(comparison.baseline), summary.standing(comparison.variant)
+    # Each leaves out its own examples, and rates on different cases show no loss.
+    if baseline.examples.keys() != variant.examples.keys():
+        return []
+    before = {(s.by, s.value): s for s in baseline.slices}
+    pairs = [(before[s.by, s.value], s) for s in variant.slices if (s.by, s.value) in before]
     losses = [(was, now) for was, now in pairs if now.pass_rate < was.pass_rate]
     return sorted(losses, key=lambda pair: (pair[1].pass_rate - pair[0].pass_rate) * pair[1].cases)
+
+
+def slice_size(row: Sequence[Slice]) -> str:
+    """The cases of a slice. A variant has fewer if some are its examples."""
+    sizes = [f"{part.cases:,}" for part in row]
+    return " / ".join(sizes) if len(set(sizes)) > 1 else sizes[0]
 
 
 def reason_sentence(standing: Standing, found: Reason) -> str:
