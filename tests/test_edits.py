@@ -372,3 +372,20 @@ def test_the_next_step_after_a_worse_edit_is_blame_and_is_said_once(project):
     assert "promptab promote" not in out
     project.write("prompts/v1.txt", OLD)
     assert re.search("Next +`promptab promote`", project.cli("run", "--direct").out)
+
+
+def test_long_lines_are_cut_where_they_change(project):
+    opening = "Answer each ticket with care and in the language of whoever wrote it, " * 2
+    run(project, f"First {opening}miss=0-2\nSecond {opening}politely")
+    project.write("prompts/v1.txt", f"First {opening}miss=1-9\nSecond {opening}briefly\n")
+    shown = project.cli("run", "--direct").out
+    assert all(f" {word}\n" in shown for word in ("miss=0-2", "miss=1-9", "politely", "briefly"))
+    assert ' briefly"' in project.cli("blame").out
+
+
+def test_against_gives_one_line_to_the_variants_that_have_not_changed(project):
+    first = known.run(project, v1=OLD, v2="miss=0-1", v3="miss=0-3").json["run_id"]
+    known.run(project, v1=NEW, v3="Be brief. miss=0-3")
+    shown = report(project, "--against", first)
+    assert re.findall(r"both runs share: (\w+)", shown) == ["v1", "v3"]
+    assert "outcomes in both runs: v2 (20 shared cases)." in shown

@@ -771,8 +771,10 @@ def test_blame_stands_under_the_line_that_did_it(project, server, open_report):
     for version in ("old", "new"):
         project.write("prompts/rules.txt", edited.prompt(version))
         project.run()
+    assert "promptab blame" in project.cli("report", "--format", "html").out.split("</header>")[0]
     assert project.cli("blame").code == 0
     page = open_report()
+    expect(page.locator("header")).to_contain_text("Next: Blame's findings are under")
 
     def note_under(rule):
         return page.locator(f"#diff ins:has-text('Rule {rule} ') + .note")

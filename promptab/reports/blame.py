@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from promptab.decision.blame import Blame, BlamedChange, Repair
 from promptab.reports.blocks import Block, Bullets, Heading, Paragraph, Tone, Verbatim
+from promptab.reports.diff import excerpt_of_change
 from promptab.text import counted, excerpt, listing
 
 _SHARED = {
@@ -120,5 +121,6 @@ def in_short(change: BlamedChange) -> str:
         return (
             f"moved or spaced otherwise: {excerpt(change.added, 60)}" if change.added else "spacing"
         )
+    text, *others = filter(None, (change.added, change.removed))
     verb = "now" if change.removed and change.added else "added" if change.added else "removed"
-    return f'{verb} "{excerpt(change.added or change.removed, 60)}"'
+    return f'{verb} "{excerpt_of_change(text, others, 60)}"'

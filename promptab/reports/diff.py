@@ -1,14 +1,15 @@
 """Two prompts as the lines that differ, with the changed words marked."""
 
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from typing import Literal
 
 from promptab.reports.blocks import Piece
-from promptab.text import displayable
+from promptab.text import displayable, excerpt
 
-CONTEXT_LINES = 2
+CONTEXT_LINES, CONTEXT_CHARACTERS = 2, 20
 # Matching words takes quadratic time, and says nothing about a passage that was rewritten.
 MOST_WORDS, LEAST_SIMILARITY = 600, 0.6
 
@@ -33,6 +34,13 @@ def diff(before: str, after: str) -> Iterator[Passage]:
                 yield "added", added
     if 0 < reached < len(old):
         yield "skipped", []
+
+
+def excerpt_of_change(text: str, others: Iterable[str], length: int) -> str:
+    """Cut a long text around the place where it parts from the most alike of `others`."""
+    same = max((len(os.path.commonprefix([text, each])) for each in others), default=0)  # noqa: RUF071
+    start = same - CONTEXT_CHARACTERS
+    return excerpt(f"…{text[start:]}" if len(text) > length and start > 0 else text, length)
 
 
 def _changed_words(before: str, after: str) -> tuple[list[Piece], list[Piece]]:

@@ -1,19 +1,18 @@
 """What an edit did: one sentence, the cases that it broke, and the prompt's diff."""
 
-import itertools
-import operator
 import shlex
 from collections.abc import Iterator, Mapping
 
 from promptab.decision.summary import Comparison, Previous, Summary
 from promptab.reports import wording
 from promptab.reports.blocks import Block, Bullets, Diff, Heading, Paragraph, Tone
+from promptab.reports.diff import excerpt_of_change
 from promptab.reports.prompt_diff import baseline_of, diff_lines
 from promptab.store.runs import Run
 from promptab.text import counted, excerpt, listing, percent
 
 MOST_BROKEN_CASES, MOST_DIFF_LINES = 50, 200
-LONGEST_BRIEF_LINE, CONTEXT_CHARACTERS = 76, 20
+LONGEST_BRIEF_LINE = 76
 
 # Why an answer failed, by variant and case.
 Notes = Mapping[tuple[str, str], str]
@@ -56,13 +55,18 @@ def sentence(comparison: Comparison, summary: Summary) -> str:
 
 
 def step_after_edit(summary: Summary) -> str | None:
-    """What to do next, if an edit is shown worse, or lost cases in a run that failed."""
+    edit = harmful_edit(summary)
+    return f"{_how_to_blame(edit)} Fix or undo it, and run again." if edit else None
+
+
+def harmful_edit(summary: Summary) -> Comparison | None:
+    """The worst edit that is shown worse, or that lost cases in a run that failed."""
     if summary.trial or (summary.judge_check and summary.judge_check.objection):
         return None
     for c in changes(summary):
         is_harmful = c.verdict == "worse" or (c.difference < 0 and summary.status == "failed")
         if is_harmful and _previous(c, summary):
-            return f"{_how_to_blame(c)} Fix or undo it, and run again."
+            return c
     return None
 
 
@@ -93,7 +97,7 @@ def in_brief(comparison: Comparison, summary: Summary, notes: Notes, most: int) 
         yield Bullets([excerpt(line, LONGEST_BRIEF_LINE) for line in broken])
     lines = [line for line in _diff(comparison, summary) if line[0] != " " and line[1:].strip()]
     if lines:
-        yield _cut([*map(_shortened, lines, ["", *lines], [*lines[1:], ""])], most + 1)
+        yield Diff([_shortened(line, lines) for line in _cut(lines, most + 1).lines])
     yield from _remarks(comparison, summary)
     if not step_after_edit(summary):
         yield from _pointer(comparison, summary)
@@ -189,11 +193,6 @@ def _cut(lines: list[str], most: int) -> Diff:
     return Diff([*lines[: most - 1], f"  … and {len(lines) - most + 1:,} more lines"])
 
 
-def _shortened(line: str, above: str, below: str) -> str:
-    """Cut a long line around the place where it first differs from its other version."""
-    other = {"-": below, "+": above}.get(line[0], "")
-    is_pair = {line[0], other[:1]} == {"-", "+"} and len(line) > LONGEST_BRIEF_LINE
-    same = sum(itertools.takewhile(bool, map(operator.eq, line[2:], other[2:])))
-    start = same - CONTEXT_CHARACTERS if is_pair else 0
-    text = f"…{line[2 + start :]}" if start > 0 else line[2:]
-    return line[:2] + excerpt(text, LONGEST_BRIEF_LINE)
+def _shortened(line: str, lines: list[str]) -> str:
+    others = [other[2:] for other in lines if {line[0], other[0]} == {"-", "+"}]
+    return line[:2] + excerpt_of_change(line[2:], others, LONGEST_BRIEF_LINE)

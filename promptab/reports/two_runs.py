@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 
-from promptab.decision.summary import Summary
+from promptab.decision.summary import Comparison, Summary
 from promptab.reports import edits, margin, markdown, sections, terminal, wording
 from promptab.reports.blocks import Block, Facts, Paragraph
 from promptab.reports.formats import Format
+from promptab.reports.prompt_diff import baseline_of, diff_lines
 from promptab.store.comparison import compare_runs
 from promptab.store.runs import Run
 from promptab.text import counted
@@ -36,13 +37,24 @@ def blocks(later: Run, earlier: Run) -> Iterator[Block]:
     yield Facts([("Run", _described(later.summary)), ("Against", _described(earlier.summary))])
     for caution in wording.two_runs_cautions(later.summary, earlier.summary):
         yield Paragraph(caution, "caution")
-    for c in comparisons:
+    unchanged = [c for c in comparisons if _is_unchanged(c, later.summary, earlier.summary)]
+    for c in (c for c in comparisons if c not in unchanged):
         title = f"On the {counted(c.cases, 'case')} that both runs share: {c.variant}"
         yield from sections.paired(title, [c], None)
         if c.margin and c.interval:
             yield Paragraph(margin.sentence(c))
         yield from edits.changed_cases(c, notes)
         yield edits.full_diff(c, later.summary, earlier.summary)
+    if unchanged:
+        names = ", ".join(f"{c.variant} ({counted(c.cases, 'shared case')})" for c in unchanged)
+        yield Paragraph(f"The same prompt, settings and outcomes in both runs: {names}.")
+
+
+def _is_unchanged(c: Comparison, later: Summary, earlier: Summary) -> bool:
+    if c.fixed or c.all_broken or c.difference:
+        return False
+    before, after = baseline_of(c, later, earlier), later.prompt(c.variant)
+    return not any(diff_lines(later, before, after, earlier))
 
 
 def _described(summary: Summary) -> str:

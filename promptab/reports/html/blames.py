@@ -8,8 +8,11 @@ from promptab.decision.summary import Summary
 from promptab.records.variant import Variant
 from promptab.reports.blame import Finding, effects, in_short, leftovers
 from promptab.reports.blocks import Piece
+from promptab.reports.edits import harmful_edit
 from promptab.reports.html.sides import Row, Sides
+from promptab.reports.prompt_diff import baseline_of
 from promptab.store.blames import stored_blames
+from promptab.store.runs import Run
 from promptab.text import counted, displayable, squash
 
 Line = tuple[str, list[Piece]]
@@ -28,6 +31,17 @@ def with_blames(sides: Sides, pairs: list[Row]) -> list[Row]:
         elif is_own and pair["broken"]:
             pair["hint"] = _command(before, after, sides.run.summary)
     return pairs
+
+
+def step_after_blame(run: Run) -> str | None:
+    """Replaces the advice to run `blame`, once it has been run on that edit."""
+    summary = run.summary
+    if (edit := harmful_edit(summary)) is None:
+        return None
+    pair = baseline_of(edit, summary), summary.prompt(edit.variant)
+    if not any(blame.is_of(*pair) for blame in stored_blames(run)):
+        return None
+    return "Blame's findings are under “What changed”. Fix or undo the harmful part, and run again."
 
 
 def _command(before: Variant, after: Variant, summary: Summary) -> str | None:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from promptab.reports import grid, sections, tradeoffs, wording
 from promptab.reports.html import charts, scatter
-from promptab.reports.html.blames import with_blames
+from promptab.reports.html.blames import step_after_blame, with_blames
 from promptab.reports.html.confusion import confusions
 from promptab.reports.html.data import page_data
 from promptab.reports.html.headlines import headlines_of
@@ -64,6 +64,7 @@ def as_html(run: Run, against: Run | None = None, extension: Extension | None = 
             summary=summary,
             against=against,
             headlines=headlines,
+            next_step=step_after_blame(run) or next_step(summary),
             sides=sides.all,
             tested=tested,
             fields=fields,
@@ -87,7 +88,7 @@ def environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.globals |= {"wording": wording, "sections": sections, "next_step": next_step}
+    templates.globals |= {"wording": wording, "sections": sections}
     templates.globals |= {
         "grid": grid,
         "tradeoffs": tradeoffs,
