@@ -217,6 +217,18 @@ Ticket:
     )
 
 
+def test_an_example_with_escaped_braces_goes_like_any_other(project, server):
+    needs(server, "Rule A")
+    system = {"role": "system", "content": RULES[0]}
+    example = [
+        {"role": "user", "content": 'What is this?\nHi {{ "{" }}{ name }}'},
+        {"role": "assistant", "content": "A template"},
+    ]
+    found = trim(project, [system, *example, *example], "rules.json")
+    assert "template" not in project.read(found["file"])
+    assert sum("Removed the example" in note for note in found["notes"]) == 2
+
+
 def test_examples_go_as_pairs_and_an_idle_message_goes_whole(project, server):
     needs(server, "second answer")
     turns = [("system", "Idle.\nIdle too.")]

@@ -25,16 +25,18 @@ class Outline:
         self._lines: dict[int, list[Line]] = {}
         self._examples: dict[int, Sentence] = {}
         texts = [message["content"] or "" for message in parts.messages]
-        is_template = [bool(compile_template(text, prompt.variables)) for text in texts]
+        templates = [compile_template(text, prompt.variables) for text in texts]
+        # An example with escaped braces is a template, but the same for every case.
+        has_variable = [bool(template and template.names) for template in templates]
         found = []
         for turns in _exchanges(parts.messages):
             # A turn with a variable, and then the start of its answer, is no example.
-            if len(turns) > 1 and not (turns[-1] == len(texts) - 1 and is_template[turns[0]]):
+            if len(turns) > 1 and not (turns[-1] == len(texts) - 1 and has_variable[turns[0]]):
                 text = " / ".join(filter(None, (texts[at] for at in turns)))
-                found.append(Sentence(text, any(is_template[at] for at in turns)))
+                found.append(Sentence(text, any(has_variable[at] for at in turns)))
                 self._examples |= dict.fromkeys(turns, found[-1])
             elif parts.messages[at := turns[0]]["role"] in ("system", "developer", "user"):
-                self._lines[at] = lines_of(texts[at], is_template[at])
+                self._lines[at] = lines_of(texts[at], bool(templates[at]))
                 found += [s for line in self._lines[at] if not line.opener for s in line.sentences]
         self._fixed = [each for each in found if each.is_fixed]
         # In the order of the prompt. A `Subset` holds positions in this list.
