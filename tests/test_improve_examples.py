@@ -1,9 +1,13 @@
 """`improve --by examples`, on models that answer by the examples that they are shown."""
 
+import errno
+import io
 import json
 import random
+import re
 from collections import Counter
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -141,6 +145,7 @@ def test_wholly_expected_json_keeps_its_types(improve, sent, project):
         (r"(?im)^Answer:\s*(.+)$", "Answer: {}"),
         (r"\\boxed\{([^}]*)\}", "\\boxed{{{}}}"),
         (r"(?:result|sum) ?[=:] *\**(-?\d+(?:\.\d+)?)", "result = {}"),
+        (r"Answer:.*?(-?[0-9][0-9,.]*)", "Answer: {}"),
         (r"<a>(.*?)</a>", "<a>{}</a>"),
     ],
 )
@@ -298,3 +303,32 @@ def test_a_second_search_makes_the_same_choices_from_the_cache(improve, server):
 def test_among_equal_prompts_most_searches_end_early_and_use_no_try(tmp_path):
     runs = [improve_equal.improve(tmp_path / str(n), "examples", n, 600) for n in range(5)]
     assert sum(not run["confirmation"] and run["calls"]["sent"] < 400 for run in runs) >= 3
+
+
+@pytest.mark.parametrize("fault", ["read-only", "full"])
+def test_a_yes_outlasts_a_prompt_folder_that_cannot_be_written(
+    improve, project, monkeypatch, fault
+):
+    class Full(io.FileIO):
+        def write(self, content):
+            super().write(content[:10])
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    # Permissions do not bind root, which runs the tests in a container.
+    def open_file(path, mode="r", *arguments, real=Path.open, **keywords):
+        if mode != "xb":
+            return real(path, mode, *arguments, **keywords)
+        if fault == "full":
+            return Full(path, mode)
+        raise OSError(errno.EACCES, "Permission denied")
+
+    task = numbered(lambda _: {"ExpectedAnswer": "a"}), taught(lambda _: "a")
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", open_file)
+        done = improve(*task)
+    kept = re.search(r"was confirmed, and is kept as (\S+p_examples.yaml),", done.err)
+    assert done.code == 2
+    assert [path.name for path in (project.root / "prompts").iterdir()] == ["p.txt"]
+    again = improve(*task).json
+    assert project.read(again["file"]) == project.read(kept[1])
+    assert (again["calls"]["sent"], again["confirmation"]["tries_used"]) == (0, 1)

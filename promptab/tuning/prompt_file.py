@@ -68,8 +68,14 @@ def save_new(project: Project, prompt: Variant, ending: str) -> Path:
         while (path := next(paths)).stem.casefold() in taken:
             if path.is_file() and path.read_bytes() == content:
                 return path
-        with path.open("xb") as new:
-            new.write(content)
+        new = path.open("xb")
+        try:
+            with new:
+                new.write(content)
+        except BaseException:
+            # A part of it would be run as a prompt.
+            path.unlink()
+            raise
     return path
 
 

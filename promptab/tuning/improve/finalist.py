@@ -8,11 +8,14 @@ from promptab.decision.comparisons import compare
 from promptab.decision.outcomes import outcomes_of
 from promptab.decision.statistics import chance_of_at_most
 from promptab.decision.summary import Comparison
+from promptab.errors import StorageError
+from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.inputs.prompts.files import read_prompt
 from promptab.records.case import Case
 from promptab.records.variant import Variant
-from promptab.text import counted, listing
+from promptab.store.records import state_folder, write_whole
+from promptab.text import counted, digest, listing
 from promptab.tuning.improve.budget import GROUPS_COMPARED
 from promptab.tuning.improve.search import Search
 from promptab.tuning.parts import parts_of
@@ -72,7 +75,17 @@ def as_file(search: Search, finalist: Variant, method: str) -> Variant:
 
 def save(project: Project, prompt: Variant, method: str) -> tuple[Path, Variant]:
     """Write it as a new file, and return that with the variant that a run will find there."""
-    path = save_new(project, prompt, method)
+    try:
+        path = save_new(project, prompt, method)
+    except StorageError as error:
+        # A search without a cache may never find it again.
+        name = f"{prompt.prompt_id}{Path(prompt.file).suffix}"
+        kept = state_folder(project, "improve", digest(prompt.source)[:12]) / name
+        write_whole(kept, prompt.source)
+        raise StorageError(
+            f"{error} The finalist was confirmed, and is kept as {shown(kept)}, "
+            "which you can also copy to the prompt folder."
+        ) from error
     saved = Variant.of(read_prompt(project, path), path.stem, prompt.model)
     assert saved.fingerprint == prompt.fingerprint
     return path, saved

@@ -141,7 +141,7 @@ def _matching(pattern: str, value: str) -> str:
         if piece["group"]:
             return value
         character = piece["listed"] or piece["single"] or ""
-        if character in (" ", r"\s"):
+        if character in (" ", r"\s") or piece[0].startswith(".*"):
             return " "
         if piece["repeat"] in ("*", "?"):
             return ""
