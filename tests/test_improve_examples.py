@@ -185,6 +185,7 @@ def test_without_labels_a_reference_that_passes_is_the_answer(improve, sent, ser
     shown = [line for line in done.json["diff"] if "It takes" in line]
     assert shown
     assert all("days" in line for line in shown)
+    assert "rests on a judge" in " ".join(done.json["remarks"])
 
 
 def test_tool_calls_are_shown_as_calls_with_results(improve, sent):

@@ -22,6 +22,7 @@ from promptab.pipeline.stages import setups_of
 from promptab.promotion.confirm import NoTryLeft, Pair, find_rival, last_full_run, variant_named
 from promptab.records.variant import Variant
 from promptab.reports.prompt_diff import changed_messages, marked_lines
+from promptab.scoring.judge import JUDGE
 from promptab.store.champion import read_champions
 from promptab.store.runs import stored_runs
 from promptab.store.searched import record_searched
@@ -148,6 +149,11 @@ def _conclude(
     found |= {"confirmation": done, "remarks": remarks}
     if not done:
         return found | {"reason": "Cases that the search never saw did not confirm its finalist."}
+    if any(runner.scorer.most_questions(case, JUDGE) for case in reserve.cases):
+        remarks.append(
+            "This yes rests on a judge, which improve does not test. "
+            "`promptab run` says whether it can be trusted."
+        )
     path, saved = finalists.save(project, challenger, by)
     if not (done.figures and done.figures.broken_critical_cases):
         remarks += finalists.next_steps(project, saved, margin)
