@@ -51,8 +51,8 @@ def find_flips(
     ]
     to_send, wanted = asker.uncached(lacking), len(ids)
     answered = [case for case in ids if case in before and case in after]
-    is_dear = to_send > REST_SHARE * (limit or DEFAULT_CALL_LIMIT)
-    if is_dear and any(sum(before[case]) > sum(after[case]) for case in answered):
+    is_expensive = to_send > REST_SHARE * (limit or DEFAULT_CALL_LIMIT)
+    if is_expensive and any(sum(before[case]) > sum(after[case]) for case in answered):
         ids, lacking = answered, []
     elif to_send:
         names = " and ".join(dict.fromkeys(call.variant.id for call in lacking))

@@ -17,7 +17,7 @@ from promptab.records.variant import Variant
 from promptab.store.records import state_folder, write_whole
 from promptab.text import counted, digest, listing
 from promptab.tuning.improve.budget import GROUPS_COMPARED
-from promptab.tuning.improve.search import Search
+from promptab.tuning.improve.search import Search, cases_in
 from promptab.tuning.parts import parts_of
 from promptab.tuning.prompt_file import as_variant, save_new
 
@@ -29,8 +29,8 @@ def compared_on_working(search: Search, finalist: Variant, rival: Variant) -> Co
     """Score both on the critical cases and on some more, and count on all that both have."""
     pair = [finalist, rival]
     search.score(pair, [case for case in search.cases if case.critical])
-    groups = [g for g in search.groups if g[0].id not in search.left_out(finalist)]
-    search.score(pair, [c for g in search.affordable(pair, groups[:GROUPS_COMPARED]) for c in g])
+    groups = search.groups_for([finalist])[:GROUPS_COMPARED]
+    search.score(pair, cases_in(search.affordable(pair, groups)))
     outcomes = {
         prompt.id: outcomes_of(
             (name, result.score.reasons, ())

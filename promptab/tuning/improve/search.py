@@ -1,7 +1,7 @@
 """All that a search method is given. It holds no held-out case."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -35,6 +35,10 @@ def passed(result: Result) -> bool:
     return bool(result.score and result.score.passed)
 
 
+def cases_in(groups: Iterable[list[Case]]) -> list[Case]:
+    return [case for group in groups for case in group]
+
+
 class Search:
     """The parent, the working cases, and the means to try other prompts on them."""
 
@@ -59,7 +63,7 @@ class Search:
         groups = members(order, find_groups(experiment.dataset.cases, [parent]))
         # In a random order, so that the first few are a fair sample.
         self.groups = [[by_id[name] for name in group] for group in groups]
-        self.cases = [case for group in self.groups for case in group]
+        self.cases = cases_in(self.groups)
         self._group_of = {case.id: group for group in self.groups for case in group}
         self._prompts = {digest(parent.fingerprint): parent}
         self._left_out: dict[str, set[str]] = {}
@@ -99,6 +103,13 @@ class Search:
         """The ids of its examples and of their groups, on which it is never scored."""
         return self._left_out.get(prompt.id, set())
 
+    def groups_for(
+        self, prompts: Sequence[Variant], groups: Sequence[list[Case]] | None = None
+    ) -> list[list[Case]]:
+        """Of these groups, or of all, those that none of the prompts has as an example."""
+        shown = set[str]().union(*map(self.left_out, prompts))
+        return [g for g in (self.groups if groups is None else groups) if g[0].id not in shown]
+
     def cost(self, prompts: Sequence[Variant], cases: Sequence[Case]) -> int:
         """The most calls that `score` could take. What this search has scored before is free."""
         return self._allowance.cost(self._jobs(prompts, cases))
@@ -134,8 +145,7 @@ class Search:
         `calls` or the allowance do. A group that is left out for one prompt is left out for all.
         """
         running = list({prompt.id: prompt for prompt in prompts}.values())
-        shown = set[str]().union(*map(self.left_out, running))
-        waiting = [g for g in (self.groups if groups is None else groups) if g[0].id not in shown]
+        waiting = self.groups_for(running, groups)
         safe = {prompt.id for prompt in kept}
         field = Race([p.id for p in running], sum(map(len, waiting)), protected=safe)
         floor = 0 if calls is None else max(self.calls_left - calls, 0)
@@ -143,7 +153,7 @@ class Search:
         while field.is_open and (
             look := self.affordable(running, waiting[:groups_per_look], floor)
         ):
-            waiting, cases = waiting[len(look) :], [case for group in look for case in group]
+            waiting, cases = waiting[len(look) :], cases_in(look)
             means = {}
             for prompt, results in zip(running, self.score(running, cases), strict=True):
                 means[prompt.id] = [fmean(passed(results[c.id]) for c in g) for g in look]

@@ -6,13 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from promptab.model.gaps import ContextTooSmall
-from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.text import counted, excerpt
 from promptab.tuning.improve.examples.choosing import Chooser, Example
 from promptab.tuning.improve.examples.pool import Pool
 from promptab.tuning.improve.method import Finalist
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search, cases_in, passed
 
 # The first sets have two examples of each label, within these bounds. Each round adds as many.
 FEWEST_ADDED, MOST_ADDED = 4, 40
@@ -75,13 +74,13 @@ class _Rounds:
         search, prompt = self.search, self.best.prompt
         search.status = "finding what the prompt gets wrong"
         floor, results = search.calls_left * 2 // 3, search.known(prompt)
-        waiting = [group for group in self._unshown([prompt]) if group[0].id not in results]
+        waiting = [group for group in search.groups_for([prompt]) if group[0].id not in results]
         self.pool.learn(results)
         while (
             len(results) - sum(map(passed, results.values())) < failures
             or len(self.pool.examples) < 2 * self.step
         ) and (look := search.affordable([prompt], waiting[:FIRST_GROUPS], floor)):
-            waiting, [more] = waiting[len(look) :], search.score([prompt], _cases(look))
+            waiting, [more] = waiting[len(look) :], search.score([prompt], cases_in(look))
             self.pool.learn(more)
             results |= more
         self.chooser.study(search.known(prompt))
@@ -142,7 +141,7 @@ class _Rounds:
     def _fits(self, prompt: Variant) -> bool:
         """Try it on the longest case. Only the server knows how many tokens that takes."""
         search = self.search
-        cases = [case for case in search.cases if case.id not in search.left_out(prompt)]
+        cases = cases_in(search.groups_for([prompt]))
         longest = sorted(cases, key=lambda case: len(str((case.turns, case.values))))[-1:]
         try:
             [results] = search.score([prompt], longest)
@@ -163,7 +162,7 @@ class _Rounds:
             search.status = f"racing {len(challengers)} sets of examples"
             prompts = [challenger.prompt for challenger in challengers]
             floor = search.calls_left // 4
-            cases = _cases(search.affordable(prompts, self._unshown(prompts)[:goal], floor))
+            cases = cases_in(search.affordable(prompts, search.groups_for(prompts)[:goal], floor))
             passes = {
                 prompt.id: sum(map(passed, results.values()))
                 for prompt, results in zip(prompts, search.score(prompts, cases), strict=True)
@@ -176,14 +175,14 @@ class _Rounds:
     def _leads(self, challenger: Variant, best: Variant) -> bool:
         """Compare on more and more groups, until the lead is plain or its absence is."""
         search, pair = self.search, [challenger, best]
-        groups, goal, lead = self._unshown(pair), FIRST_GROUPS, 0.0
+        groups, goal, lead = search.groups_for(pair), FIRST_GROUPS, 0.0
         # The groups that a set was chosen on flatter it, so use others where the calls allow.
         known = search.known(best)
         fresh = [group for group in groups if group[0].id not in known]
         if self.best.examples and len(search.affordable(pair, fresh)) >= ENOUGH_GROUPS:
             groups = fresh
         while look := search.affordable(pair, groups[:goal]):
-            ours, theirs = search.score(pair, _cases(look))
+            ours, theirs = search.score(pair, cases_in(look))
             changes = [sum(passed(ours[c.id]) - passed(theirs[c.id]) for c in g) for g in look]
             lead = sum(changes) / math.sqrt(sum(change**2 for change in changes) or 1)
             is_hopeless = lead <= 0 and goal >= ENOUGH_GROUPS
@@ -191,10 +190,6 @@ class _Rounds:
                 break
             goal *= 2
         return lead > LEAST_LEAD
-
-    def _unshown(self, prompts: Sequence[Variant]) -> list[list[Case]]:
-        shown = set[str]().union(*map(self.search.left_out, prompts))
-        return [group for group in self.search.groups if group[0].id not in shown]
 
     def _confusions(self) -> list[str]:
         most = [
@@ -209,10 +204,6 @@ class _Rounds:
             yield f"Tried {counted(self.raced, 'set')} of examples. The best has {len(examples)}."
             for source, count in Counter(example.source for example in examples).items():
                 yield f"{count} {'shows' if count == 1 else 'show'} {SOURCES[source]}."
-
-
-def _cases(groups: Sequence[list[Case]]) -> list[Case]:
-    return [case for group in groups for case in group]
 
 
 def _length(examples: Sequence[Example]) -> int:
