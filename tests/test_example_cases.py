@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 import promptab
+from promptab.reports.tradeoffs import tradeoffs_of
 from promptab.tuning.improve.method import Finalist
 from tests.support.known import crown, numbered, promote, ranges, refusal, run, set_up
 from tests.support.server import completion
@@ -153,3 +154,20 @@ def test_slices_on_different_cases_show_both_sizes_and_no_loss(task):
     for name in ("text", "markdown", "html"):
         shown = task.cli("report", "--format", name).out
         assert "100 / 69" in shown and "Lower on" not in shown
+
+
+def test_cases_left_out_are_no_saving_and_no_lead_in_a_grid(task):
+    task.configure(
+        Gate={"Margin": 0.3},
+        Models={"big": {"ModelId": "big"}, "same": {"ModelId": "big", "Temperature": 0.5}},
+    )
+    few_shot(task, "miss=90-95", 3, 40)
+    run(task, plain="miss=0-30 miss=40-41 miss=90-92")
+    shown = task.cli("report").out
+    # The server counts the same tokens for every call.
+    assert "no worse than" in shown and "fewer tokens" not in shown
+    summary = promptab.load_run(project=task.root).summary
+    level = [s.model_copy(update={"unqueued_latency_ms": 1}) for s in summary.variants]
+    rows = tradeoffs_of(summary.model_copy(update={"variants": level}))
+    assert [row.unbeaten for row in rows if row.standing.examples] == ["no", "no"]
+    assert rows[0].unbeaten == "yes"

@@ -103,10 +103,11 @@ def _savings(ours: Standing, theirs: Standing, repeats: int) -> Iterator[str]:
         yield f"answers {abs(delay):,.0f} ms {'sooner' if delay < 0 else 'later'}"
 
 
-def _tokens(standing: Standing) -> int | None:
+def _tokens(standing: Standing) -> float | None:
+    """Per case, since a prompt's figures leave out its example cases."""
     if standing.prompt_tokens is None or standing.completion_tokens is None:
         return None
-    return standing.prompt_tokens + standing.completion_tokens
+    return (standing.prompt_tokens + standing.completion_tokens) / standing.cases
 
 
 def _change(ours: float | None, theirs: float | None) -> float:

@@ -42,7 +42,7 @@ def tradeoffs_of(summary: Summary) -> list[Tradeoff]:
     ]
     whole = [row for row in rows if not row.standing.partial]
     return [
-        row if row.standing.partial else row._replace(unbeaten=_unbeaten(row, whole))
+        row if row.standing.partial else row._replace(unbeaten=_unbeaten(row, whole, summary))
         for row in rows
     ]
 
@@ -91,14 +91,12 @@ def cost_per_thousand(standing: Standing, repeats: int) -> float | None:
     return round(max(own, 0) * 1000 / (standing.cases * repeats), 9)
 
 
-def _unbeaten(row: Tradeoff, whole: Sequence[Tradeoff]) -> Unbeaten:
+def _unbeaten(row: Tradeoff, whole: Sequence[Tradeoff], summary: Summary) -> Unbeaten:
     """Another beats it by being behind on nothing and ahead on something."""
     found: Unbeaten = "yes"
     for other in whole:
-        leads: list[float] = [
-            other.standing.pass_rate - row.standing.pass_rate,
-            row.latency - other.latency,
-        ]
+        quality = _lead(other.standing, row.standing, summary)
+        leads: list[float] = [quality or 0, row.latency - other.latency]
         if other is row or min(leads) < 0:
             continue
         if row.cost is not None and other.cost is not None:
@@ -106,9 +104,21 @@ def _unbeaten(row: Tradeoff, whole: Sequence[Tradeoff]) -> Unbeaten:
         elif has_costs(whole):
             found = "unknown"
             continue
-        if min(leads) >= 0 and max(leads) > 0:
+        if min(leads) >= 0 and quality is None:
+            found = "unknown"
+        elif min(leads) >= 0 and max(leads) > 0:
             return "no"
     return found
+
+
+def _lead(first: Standing, second: Standing, summary: Summary) -> float | None:
+    """In pass rate. Prompts with different example cases have one only if they were paired."""
+    if first.examples.keys() == second.examples.keys():
+        return first.pass_rate - second.pass_rate
+    for c in [*summary.comparisons, *summary.against_winner]:
+        if {c.variant, c.baseline} == {first.id, second.id}:
+            return c.difference if c.variant == first.id else -c.difference
+    return None
 
 
 def _not_shown_worse(summary: Summary) -> dict[str, tuple[float, float]]:
