@@ -17,6 +17,8 @@ from markdown_it import MarkdownIt
 import promptab
 from promptab.reports import sections, terminal
 from tests.support import known
+from tests.support.viewing import Viewing
+from tests.test_calibration import judge, judging  # noqa: F401
 
 MANUAL = Path(__file__).parents[1] / "docs/reports.md"
 GITHUB_COMMENT_LIMIT = 65_536
@@ -283,3 +285,14 @@ def test_a_report_has_no_column_or_slice_that_says_nothing(project, server):
     text = project.cli("run", "--direct").out
     assert "1 of 12" in text
     assert not any(part in text for part in ("coverage", "Safety", "by slice"))
+
+
+def test_a_failed_judge_marks_the_run_and_its_commands_stay_code(project, judge):  # noqa: F811
+    judge.script = judging(lambda *_: True)
+    project.run()
+    assert "passed (judge failed)" in project.cli("history").out
+    assert "<code>promptab calibrate</code>" in rendered(report(project, "--format", "markdown"))
+    header = report(project, "--format", "html").split("</header>")[0]
+    assert ">judge failed<" in header and "(<code>promptab calibrate</code>)" in header
+    with Viewing(project) as viewing:
+        assert ">judge failed<" in viewing.http.get("runs").text

@@ -61,7 +61,7 @@ def step_after_edit(summary: Summary) -> str | None:
 
 def harmful_edit(summary: Summary) -> Comparison | None:
     """The worst edit that is shown worse, or that lost cases in a run that failed."""
-    if summary.trial or (summary.judge_check and summary.judge_check.objection):
+    if summary.trial or wording.judge_failed(summary):
         return None
     for c in changes(summary):
         is_harmful = c.verdict == "worse" or (c.difference < 0 and summary.status == "failed")

@@ -56,7 +56,7 @@ def _rendered(block: Block) -> str:
         case Heading(text):
             return f"### {inert(text)}"
         case Paragraph(text, tone):
-            return _with_commands(text) if tone == "plain" else f"**{inert(text)}**"
+            return _with_commands(text) if tone == "plain" else f"**{_with_commands(text)}**"
         case Bullets(items):
             return "\n".join(f"- {inert(item)}" for item in items)
         case Facts(pairs):

@@ -59,8 +59,13 @@ def label_of(standing: Standing, summary: Summary) -> str:
     return f"{standing.id} ({', '.join(marks)})" if marks else standing.id
 
 
+def judge_failed(summary: Summary) -> bool:
+    return bool(summary.judge_check and summary.judge_check.objection)
+
+
 def status_of(summary: Summary) -> str:
-    return summary.status + " (trial)" * summary.trial + " (stopped early)" * summary.partial
+    cut = " (trial)" * summary.trial + " (stopped early)" * summary.partial
+    return summary.status + cut + " (judge failed)" * judge_failed(summary)
 
 
 def notices(summary: Summary) -> Iterator[str]:

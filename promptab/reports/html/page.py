@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import itertools
+import re
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -97,6 +98,7 @@ def environment() -> Environment:
     }
     templates.filters |= {"percent": percent, "counted": counted, "listing": listing}
     templates.filters["kind"] = lambda block: type(block).__name__
+    templates.filters["split_at_commands"] = re.compile("`(promptab [^`]+)`").split
     return templates
 
 
