@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from promptab.decision.summary import Summary
 from promptab.errors import InputError
-from promptab.reports import grid, wording
+from promptab.reports import case_text, grid, wording
 from promptab.reports.blocks import Block, Bullets, Facts, Heading, Paragraph, Table, Verbatim
 from promptab.store.runs import Run
 from promptab.text import counted, excerpt, listing, percent, suggestion
@@ -25,8 +25,8 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
     yield Heading(
         f"Case {case_id} in run {run.id} ({run.summary.mode}{', trial' * run.summary.trial})"
     )
-    yield from map(Verbatim, filter(None, [*wording.earlier_turns(case), case["message"]]))
-    yield Facts(wording.case_facts(case, run.summary))
+    yield from map(Verbatim, filter(None, [*case_text.earlier_turns(case), case["message"]]))
+    yield Facts(case_text.case_facts(case, run.summary))
     ranks = {standing.id: rank for rank, standing in enumerate(run.ranking)}
     columns = ("variant_id", "case_id", "repeat", "passed", "response", "tool_calls", "notes")
     fields = run.summary.fields
@@ -43,13 +43,13 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
             continue
         outcome = {True: "passed", False: "failed", None: "not scored"}[row["passed"]]
         yield Heading(f"{row['variant_id']}{repeat}: {outcome}")
-        calls = [f"Tool call: {call}" for call in wording.tool_calls(row)]
+        calls = [f"Tool call: {call}" for call in case_text.tool_calls(row)]
         yield from map(
             Verbatim, [row["response"], *calls] if row["response"] or not calls else calls
         )
         notes = row["notes"].split("\n") if row["notes"] else []
-        notes += [f"{n}: {credit}" for n in fields if (credit := wording.partial_credit(row, n))]
-        if notes := notes + wording.reasons_given(row, run.summary):
+        notes += [f"{n}: {credit}" for n in fields if (credit := case_text.partial_credit(row, n))]
+        if notes := notes + case_text.reasons_given(row, run.summary):
             yield Bullets(notes)
     for standing in run.ranking:
         if example := standing.examples.get(case_id):

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import ChoiceLoader, Environment, PackageLoader
 from markupsafe import Markup
 
 from promptab.decision.summary import Summary
@@ -55,7 +55,8 @@ def _page(template: str, view: View, **values: object) -> bytes:
 
 @cache
 def _templates() -> Environment:
-    templates = environment().overlay(loader=PackageLoader("promptab.viewer"))
+    loaders = [PackageLoader(name) for name in ("promptab.viewer", "promptab.reports.html")]
+    templates = environment().overlay(loader=ChoiceLoader(loaders))
     templates.globals = {**templates.globals, "link": link}
     return templates
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from promptab.decision.summary import Summary
-from promptab.reports import wording
+from promptab.reports import case_text, wording
 from promptab.reports.html.limits import fitted
 from promptab.reports.html.marks import marked
 from promptab.reports.html.sides import Row
@@ -50,7 +50,7 @@ def answer_entry(row: Row, ever_missed: set[str], summary: Summary, limit: int) 
     raw = "" if is_parsed and (is_object or is_plain) else response
     if len(raw) > limit:
         cuts.append(f"The raw answer is cut at {limit:,} of {len(raw):,} characters.")
-    said = wording.reasons_given(row, summary)[:MOST_PARTS]
+    said = case_text.reasons_given(row, summary)[:MOST_PARTS]
     notes, *said = map(displayable, fitted([row["notes"], *said], limit))
     answer = {
         "repeat": row["repeat"],
@@ -84,13 +84,13 @@ def _parts(row: Row, found: set[str], summary: Summary) -> Iterator[_Part]:
         # A run of version 1 stored only the fields that it compared.
         fields = {n: text for n in summary.fields if (text := row.get(f"answer_{n}")) is not None}
     for name, value in fields.items():
-        outcome = row.get(f"correct_{name}"), wording.partial_credit(row, name)
+        outcome = row.get(f"correct_{name}"), case_text.partial_credit(row, name)
         if name == summary.text_field:
             marks = forbidden | dict.fromkeys(sorted(found.difference(forbidden)), "found")
             yield _Part(name, text_of(value), marks, *outcome)
         else:
             yield _Part(name, wording.value_text(value), forbidden, *outcome)
-    for call in wording.tool_calls(row):
+    for call in case_text.tool_calls(row):
         yield _Part("Tool call", call, forbidden)
 
 

@@ -3,7 +3,7 @@
 import json
 
 from promptab.decision.summary import Summary
-from promptab.reports import wording
+from promptab.reports import case_text, wording
 from promptab.reports.html.limits import fitted
 from promptab.reports.html.sides import Row
 from promptab.text import displayable, excerpt
@@ -13,7 +13,7 @@ _INPUTS = ("Variable ", "Column ", "Sources", "Source ")
 
 
 def case_entry(row: Row, summary: Summary, limit: int) -> Row:
-    turns, facts = wording.earlier_turns(row), wording.case_facts(row, summary)
+    turns, facts = case_text.earlier_turns(row), case_text.case_facts(row, summary)
     whole = [row["message"], *turns, *[text for _, text in facts]]
     texts = fitted(whole, limit)
     message, *rest = map(displayable, texts)
@@ -39,4 +39,4 @@ def _in_place_of_message(row: Row) -> str:
     details = json.loads(row["details"])
     given = details.get("variables", {}) | details.get("other", {})
     texts = [f"{name}: {excerpt(wording.value_text(v))}" for name, v in given.items() if v != ""]
-    return "; ".join(texts or wording.earlier_turns(row)[-1:])
+    return "; ".join(texts or case_text.earlier_turns(row)[-1:])
