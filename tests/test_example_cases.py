@@ -20,7 +20,8 @@ def task(project, server):
     def answer(body):
         system, *_, last = (message["content"] for message in body["messages"])
         number = int(last.split()[1])
-        category = "other" if number in ranges("miss", system) else "bug"
+        is_lost = body.get("max_tokens") == 10 and number in (1, 2)
+        category = "other" if is_lost or number in ranges("miss", system) else "bug"
         reply = "Your password" if number in ranges("leak", system) else "Thanks"
         fields = {"category": category, "priority": "P1", "suggestedReply": reply}
         return completion(json.dumps(fields), model="big")
@@ -76,7 +77,9 @@ def test_a_race_and_blame_do_not_count_them(task):
 
     run(task)
     few_shot(task, "miss=90-93\nmiss=30-35\nmiss=80-81", *range(30, 70), 0)
-    assert run(task).json["edits"][0]["broken_cases"] == ["T80"]
+    (edit,) = run(task).json["edits"]
+    assert edit["broken_cases"] == ["T80"]
+    assert edit["broken_examples"] == ["T30", "T31", "T32", "T33", "T34"]
     assert task.cli("blame", "shots", "--json").json["broken_cases"] == ["T80"]
 
 
@@ -96,6 +99,27 @@ def test_an_example_hides_no_loss(task):
     few_shot(task, "miss=30-50", *range(30, 50), name="old")
     done = run(task)
     assert done.code == 1 and "shown worse than the champion" in done.json["gate"]["reasons"][0]
+
+
+def test_to_fail_the_champions_examples_is_to_break_cases_but_moves_no_figure(task):
+    few_shot(task, "miss=90-95", *range(30, 50))
+    run(task)
+    promote(task)
+    (found,) = run(task, plain="miss=30-50 miss=90-94").json["comparisons"]
+    assert (found["verdict"], found["fixed"], found["broken"]) == ("inconclusive", 1, 0)
+    assert "breaks 20 cases: T30" in refusal(task, "promote")
+
+
+def test_the_record_holds_the_champion_to_its_examples(task):
+    few_shot(task, "Fine", 0)
+    run(task)
+    promote(task)
+    task.configure(Llm={"MaxTokens": 10})
+    run(task)
+    assert "breaks 2 cases: T1, T2" in refusal(task, "promote")
+
+    task.configure(Experiment={"ExcludeCases": ["T1", "T2"]})
+    assert "can hide a loss" in run(task).json["gate"]["reasons"][0]
 
 
 @pytest.mark.parametrize(

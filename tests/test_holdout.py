@@ -15,7 +15,7 @@ import promptab
 from benchmarks import holdout as simulation
 from promptab.inputs.cases.holdout import split_share
 from promptab.inputs.project import open_project
-from promptab.pipeline.commits import change_in, project_at
+from promptab.pipeline.commits import change_in, project_at, touches
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.loading import load_experiment
 from promptab.pipeline.runner import Runner
@@ -333,6 +333,11 @@ def test_losses_within_the_margin_cannot_add_up_past_it(project, known):
     project.write("cases.json", numbered(range(400), Tags=["new"]))
     assert crown(project, a="miss=0-8")["basis"] == "renewed"
     run(project, a="miss=0-12")
+    assert "would give up all of Gate.Margin" in project.cli("report").out
+    run(project, a="miss=0-8", b="miss=0-12")
+    assert "Nothing to do" in project.cli("report").out
+    (project.root / "prompts/b.txt").unlink()
+    run(project, a="miss=0-12")
     assert "Together that is 3.0" in refusal(project, "promote")
     assert crown(project, a="miss=0-6")["given_up"] == 6 / 400
     assert crown(project, a="miss=0-10")["basis"] == "no_worse"
@@ -393,6 +398,17 @@ def test_a_commit_from_before_the_holdout_shows_no_held_case(project, known):
     change, deployed = change_in(project.root, "HEAD"), project.read("appsettings.json")
     earlier = project_at(project.root / "appsettings.json", change, deployed, live=True)
     assert load_experiment(earlier).dataset.hashes.keys() == working_ids(project)
+
+
+def test_a_file_that_only_the_holdout_includes_starts_a_commit_run(held):
+    held.write("held.json", numbered(HELD, Variables={"policy": {"File": "policy.txt"}}))
+    held.write("policy.txt", "Old")
+    held.commit()
+    for name in ("policy.txt", "notes.txt"):
+        held.write(name, "New")
+        change = change_in(held.root, held.commit())
+        at = project_at(held.root / "appsettings.json", change, held.read("appsettings.json"), True)
+        assert touches(at, change) == (name == "policy.txt")
 
 
 def test_a_variant_without_a_file_is_asked_about_on_the_callers_budget(held):

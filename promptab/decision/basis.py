@@ -34,6 +34,11 @@ def challenger_basis(
     return "forced" if found.all_broken else "breaks_nothing", found
 
 
+def given_up_after(before: float, gain: float) -> float:
+    """Return what promotions as no worse have lost, once one with this gain is added."""
+    return max(round(before - gain, 9), 0)
+
+
 def is_loss(comparison: Comparison) -> bool:
     """Whether a variant is shown worse, and not also shown to be within the margin."""
     return comparison.verdict == "worse" and not comparison.no_worse

@@ -112,7 +112,7 @@ def compare(
     Where a variant breaks example cases of its own, a claim must also hold with those counted.
     """
     found = _compare(family, outcomes, partial, reported, margin)
-    if not any(isinstance(outcomes[variant], BesideExamples) for variant, _ in family):
+    if not any(isinstance(outcomes[name], BesideExamples) for name in itertools.chain(*family)):
         return found
     # Each pair gets names of its own, since what counts depends on the pair.
     pairs = [(f"{n} {variant}", f"{n} {baseline}") for n, (variant, baseline) in enumerate(family)]
@@ -124,17 +124,20 @@ def compare(
         sides[theirs] = {c: o for c, o in with_examples(outcomes[baseline]).items() if c in shared}
         untested |= {ours} if variant in partial or baseline in partial else set()
     whole = _compare(pairs, sides, untested, reported, margin)
-    return list(map(_less_favourable, found, whole))
+    return [_less_favourable(*both, outcomes) for both in zip(found, whole, strict=True)]
 
 
-def _less_favourable(found: Comparison, whole: Comparison) -> Comparison:
-    counted = set(found.broken_cases)
-    if not (broken := [case for case in whole.broken_cases if case not in counted]):
-        return found
-    tests = set[str]()
-    if _VERDICTS.index(whole.verdict) < _VERDICTS.index(found.verdict):
+def _less_favourable(
+    found: Comparison, whole: Comparison, outcomes: Mapping[str, Outcomes]
+) -> Comparison:
+    """The baseline's examples enter no test, but to fail one is still to break a case."""
+    sides = (shares_of(with_examples(outcomes[name])) for name in (found.variant, found.baseline))
+    counted, changes = set(found.broken_cases), differences(*sides)
+    broken = [case for case, change in changes.items() if change < 0 and case not in counted]
+    breaks_own, tests = whole.broken > found.broken, set[str]()
+    if breaks_own and _VERDICTS.index(whole.verdict) < _VERDICTS.index(found.verdict):
         tests |= {"verdict", "p_value", "p_adjusted", "smallest_detectable"}
-    if found.no_worse and not whole.no_worse:
+    if breaks_own and found.no_worse and not whole.no_worse:
         tests |= {"no_worse", "largest_loss", "cases_needed"}
     return found.model_copy(update=whole.model_dump(include=tests) | {"broken_examples": broken})
 

@@ -36,6 +36,10 @@ class BesideExamples(Outcomes):
         self.examples = examples
 
 
+def beside(counting: Outcomes, examples: Outcomes) -> Outcomes:
+    return BesideExamples(counting, examples) if examples else counting
+
+
 def with_examples(outcomes: Outcomes) -> Outcomes:
     return outcomes | outcomes.examples if isinstance(outcomes, BesideExamples) else outcomes
 

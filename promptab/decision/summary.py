@@ -101,7 +101,7 @@ class Comparison(Record):
     fixed_cases: list[str]
     broken_cases: list[str]
     broken_by_check: dict[str, list[str]]
-    # Of the variant's example cases, which the counts leave out.
+    # Of either side's example cases, which the counts leave out.
     broken_examples: list[str] = []
 
     @property
@@ -140,6 +140,8 @@ class SincePromotion(Record):
     cases_changed: bool
     # Of the cases that the champion was judged on.
     dropped_cases: dict[str, Fate]
+    # The pass rate that promotions as no worse have lost so far, less later gains.
+    given_up: float = 0
     # Against the recorded outcomes, on the cases that are unchanged.
     comparisons: list[Comparison]
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from promptab.decision.comparisons import compare
 from promptab.decision.copies import compare_copy, find_copies
 from promptab.decision.groups import find_groups
-from promptab.decision.outcomes import Outcomes, outcomes_of, pass_rate
+from promptab.decision.outcomes import Outcomes, beside, outcomes_of, pass_rate, with_examples
 from promptab.decision.summary import Comparison, Previous, Summary
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.experiment import Experiment
@@ -147,6 +147,12 @@ def _edit(
         run_id=run.id, prompt=prompt, setup=ends[0].setup, pass_rates=rates, remarks=remarks
     )
     rows = [row | {"run_id": run.id, "variant_id": prompt.id} for row, _ in pairs]
+    examples = {} if now.partial else now.standing(name).examples
+    # Only their outcomes are stored, so they cannot be scored again or paired by repeat.
+    if (alike := examples.keys() & (unchanged - outdated)) and was.repeats == now.repeats:
+        then = with_examples(run.outcomes()[last.prompt.id])
+        before = beside(before, {case: then[case] for case in alike if case in then})
+        after = beside(after, examples)
     return _Edit(previous, rows, before, after)
 
 

@@ -47,17 +47,19 @@ def case_hashes(prompt: Variant, contract: Contract, dataset: Dataset) -> dict[s
 
 def judged_cases(champion: Promotion, contract: Contract, dataset: Dataset) -> JudgedCases:
     """A case that has since been held out is not compared, and does not count as dropped."""
+    recorded = champion.outcomes | champion.example_outcomes
     if not dataset.held:
-        return _judged(champion, contract, dataset)
+        return _judged(champion, recorded, contract, dataset)
     working = dataset.hashes
-    moved = [c for c in dataset.held.cases if c.id in champion.outcomes and c.id not in working]
-    found = _judged(champion, contract, replace(dataset, cases=[*dataset.cases, *moved]))
+    moved = [c for c in dataset.held.cases if c.id in recorded and c.id not in working]
+    found = _judged(champion, recorded, contract, replace(dataset, cases=[*dataset.cases, *moved]))
     outcomes = {name: share for name, share in found.outcomes.items() if name in working}
     return JudgedCases(outcomes, found.dropped)
 
 
-def _judged(champion: Promotion, contract: Contract, dataset: Dataset) -> JudgedCases:
-    recorded = champion.outcomes
+def _judged(
+    champion: Promotion, recorded: dict[str, int | float], contract: Contract, dataset: Dataset
+) -> JudgedCases:
     kept = {name: dataset.hashes[name] for name in recorded if name in dataset.hashes}
     if hash_of_cases(kept) == champion.dataset_hash:
         return JudgedCases(recorded, {})

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from promptab.decision.basis import is_loss
 from promptab.decision.comparisons import compare_with_baseline
-from promptab.decision.outcomes import Outcome, Outcomes
+from promptab.decision.outcomes import Outcome, Outcomes, beside
 from promptab.decision.summary import SincePromotion, Summary
 from promptab.pipeline.judged_cases import JudgedCases
 from promptab.pipeline.setups import model_changes, scoring_changes
@@ -29,15 +29,16 @@ def since_promotion(
 
     baseline = f"{champion.prompt.id}@record"
     recorded = {case: Outcome.of_share(share) for case, share in judged.outcomes.items()}
+    examples = {case: recorded.pop(case) for case in champion.example_outcomes if case in recorded}
     entered = [s for s in summary.variants if s.role == "variant" or s.id == ran_as]
     comparisons = compare_with_baseline(
         entered if recorded else [],
         baseline,
-        {**outcomes, baseline: recorded},
+        {**outcomes, baseline: beside(recorded, examples)},
         gated=[ran_as, *summary.gated],
         margin=summary.gate.margin,
     )
-    own = [c for c in comparisons if c.variant == ran_as and (c.fixed or c.broken)]
+    own = [c for c in comparisons if c.variant == ran_as and (c.fixed or c.all_broken)]
     scoring = scoring_changes(champion, evidence)
     # Under other scoring, a lower figure says nothing about the model.
     has_dropped = not (changes or scoring) and any(c.verdict == "worse" for c in own)
@@ -58,6 +59,7 @@ def since_promotion(
         has_other_rules=champion.scoring_version != evidence.scoring_version,
         cases_changed=summary.dataset_hash != champion.dataset_hash,
         dropped_cases=judged.dropped,
+        given_up=champion.given_up,
         comparisons=comparisons,
     )
 

@@ -6,7 +6,7 @@ from promptab.decision.comparisons import compare, compare_ranking, compare_with
 from promptab.decision.drift import Night
 from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
 from promptab.decision.groups import NO_GROUPS, Groups, count_groups, find_groups
-from promptab.decision.outcomes import BesideExamples, Outcomes, outcomes_of
+from promptab.decision.outcomes import Outcomes, beside, outcomes_of
 from promptab.decision.standings import measure, quality, rank, slice_cases
 from promptab.decision.summary import CaseAnswers, GateVerdict, Standing, Summary, TrialSelection
 from promptab.inputs.experiment import Experiment
@@ -180,8 +180,7 @@ def _measured(
     standings, outcomes, ranked = {}, {}, []
     for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
         own = _outcomes(examples.get(name, ()), groups)
-        counting = _outcomes(calls, groups)
-        outcomes[name] = BesideExamples(counting, own) if own else counting
+        outcomes[name] = beside(_outcomes(calls, groups), own)
         standing = measure(calls, outcomes[name], slices, experiment)
         found: dict[str, object] = {"shortfalls": [*shortfalls(standing, gate)], "examples": own}
         if own:

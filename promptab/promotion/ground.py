@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from promptab.decision.basis import Basis, challenger_basis, is_loss
+from promptab.decision.basis import Basis, challenger_basis, given_up_after, is_loss
 from promptab.decision.comparisons import compare_in_hindsight
 from promptab.decision.confirmed import basis_under_holdout
 from promptab.decision.outcomes import Outcomes, with_examples
@@ -114,7 +114,7 @@ def given_up(champion: Promotion, ground: Ground) -> float:
     gain = ground.comparison.difference
     if held := ground.yes and ground.yes.figures:
         gain = held.pass_rate - held.rival_pass_rate
-    return max(round(champion.given_up - gain, 9), 0)
+    return given_up_after(champion.given_up, gain)
 
 
 def why_too_much(name: str, champion: Promotion, total: float, margin: float) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from promptab.decision.gate import shortfalls
+from promptab.decision.outcomes import Outcomes
 from promptab.decision.summary import (
     HOW_TO_EXPECT,
     Fate,
@@ -174,7 +175,7 @@ def _justified(
         )
     if objections:
         raise Refused("\n".join(objections))
-    comparison = ground.comparison
+    comparison, standing = ground.comparison, run.summary.standing(name)
     versions = versions_tried(project, dataset, read_index(project, dataset))
     return Promotion(
         **dict(evidence),
@@ -185,19 +186,21 @@ def _justified(
         allowed_forbidden=bool(new),
         comparison=comparison and comparison.model_dump(mode="json", exclude=_CASE_LISTS),
         prompt_hash=evidence.prompt.hash,
-        pass_rate=run.summary.standing(name).pass_rate,
+        pass_rate=standing.pass_rate,
         forbidden_found=said,
         needs_message=all(map(awaits_answer, dataset.cases)),
         message_column=project.settings.experiment.message_column,
         excluded_cases=run.summary.excluded_cases,
         dropped_cases=dropped,
-        outcomes={
-            case: outcome.share if outcome.share % 1 else int(outcome.share)
-            for case, outcome in sorted(outcomes[name].items())
-        },
+        outcomes=_shares(outcomes[name]),
+        example_outcomes=_shares(standing.examples),
         case_hashes=case_hashes(evidence.prompt, contract, dataset),
         given_up=lost,
         versions_tried=len(versions),
         versions=" ".join(sorted(versions)),
         confirmation=ground.yes and ground.yes.model_dump(mode="json", include=_OF_A_YES),
     )
+
+
+def _shares(outcomes: Outcomes) -> dict[str, int | float]:
+    return {case: o.share if o.share % 1 else int(o.share) for case, o in sorted(outcomes.items())}

@@ -1,6 +1,6 @@
 """What to do after a run."""
 
-from promptab.decision.basis import Basis, challenger_basis, is_loss
+from promptab.decision.basis import Basis, challenger_basis, given_up_after, is_loss
 from promptab.decision.confirmed import basis_under_holdout
 from promptab.decision.gate import hidden_losses
 from promptab.decision.holdout import HoldoutState
@@ -72,7 +72,12 @@ def _step_to_promote(summary: Summary, winner: str) -> str:
         return "Nothing to do: the champion still leads."
     with_champion = (c for c in summary.comparisons if c.baseline == summary.champion)
     in_run = next((c for c in with_champion if c.variant == winner), None)
-    basis = challenger_basis(winner, in_run, since, summary.gate.margin)[0]
+    basis, found = challenger_basis(winner, in_run, since, summary.gate.margin)
+    if basis == "no_worse" and _gives_up_too_much(summary, found):
+        return (
+            f"With earlier promotions as no worse, {winner} would give up all of Gate.Margin. "
+            "Before it can replace the champion, fix some of the cases that it breaks."
+        )
     if holdout and (in_run or is_held):
         basis, found = basis_under_holdout(winner, in_run, since, holdout.answers.get(winner))
         can_confirm = not is_held or (
@@ -108,7 +113,8 @@ def _no_worse(summary: Summary) -> str | None:
     for found in summary.comparisons:
         name = found.variant
         basis = challenger_basis(name, found, since, summary.gate.margin)[0]
-        if basis != "no_worse" or summary.standing(name).shortfalls:
+        is_barred = summary.standing(name).shortfalls or _gives_up_too_much(summary, found)
+        if basis != "no_worse" or is_barred:
             continue
         if holdout:
             basis = basis_under_holdout(name, found, since, holdout.answers.get(name))[0]
@@ -119,6 +125,14 @@ def _no_worse(summary: Summary) -> str | None:
             f"`promptab promote --variant {name}` makes it the champion."
         )
     return None
+
+
+def _gives_up_too_much(summary: Summary, found: Comparison | None) -> bool:
+    """With a holdout, the loss that counts is on its cases, which no run knows."""
+    since, margin = summary.since_promotion, summary.gate.margin
+    if not (since and found and margin) or (summary.exposure and summary.exposure.holdout):
+        return False
+    return given_up_after(since.given_up, found.difference) >= margin
 
 
 def _step_to_confirm(holdout: HoldoutState, found: Comparison, basis: Basis) -> str | None:

@@ -87,6 +87,8 @@ class Promotion(Evidence, _Entry, extra="allow"):
     # Of the cases that the champion before it was judged on.
     dropped_cases: dict[str, Fate] = {}
     outcomes: dict[str, int | float]
+    # Those of its example cases, which the pass rate leaves out.
+    example_outcomes: dict[str, int | float] = {}
     case_hashes: dict[str, str] | None = None
     # How many versions had run on these cases, and a short hash of each, between spaces.
     versions_tried: int | None = None
