@@ -237,3 +237,10 @@ def test_faults_in_prompts_and_cases_come_together(project):
     project.write("prompts/a.txt", "")
     message = refusal(project)
     assert "the prompt is empty" in message and "ExpectedPrority" in message
+
+
+def test_a_judge_that_names_no_server_is_said_to_inherit_none(project):
+    project.configure(Llm={"BaseUrl": project.url, "ModelId": "big"}, Judge={"ModelId": "big"})
+    assert "Judge names no server" in " ".join(checked(project, sound_cases()))
+    project.configure(Judge={"BaseUrl": project.url})
+    assert "Judge names no server" not in " ".join(checked(project, sound_cases()))

@@ -15,7 +15,7 @@ _SINGLE_BRACES = re.compile(r"(?<!\{)\$?\{ ?(\w[\w -]{0,80})\}")
 
 
 def remarks_on(experiment: Experiment) -> list[str]:
-    finders = _unscored_labels, _numbered_labels, _near_misses, _unfilled
+    finders = _unscored_labels, _numbered_labels, _near_misses, _unfilled, _judge_elsewhere
     return [remark for find in finders for remark in find(experiment)]
 
 
@@ -40,6 +40,16 @@ def _unscored_labels(experiment: Experiment) -> Iterator[str]:
                 f"The column {column} looks like a label, but is not scored. "
                 f"{how_to_map(column, field)}."
             )
+
+
+def _judge_elsewhere(experiment: Experiment) -> Iterator[str]:
+    llm, judge = experiment.project.settings.llm, experiment.project.settings.judge
+    is_unplaced = judge and not judge.model_fields_set & {"provider", "base_url", "function"}
+    if judge and is_unplaced and judge.address != llm.address:
+        yield (
+            f"Judge names no server and inherits none from Llm, so it is asked at {judge.address}. "
+            "Set Judge.Provider and Judge.BaseUrl to say where it runs."
+        )
 
 
 def _numbered_labels(experiment: Experiment) -> Iterator[str]:

@@ -8,33 +8,30 @@ from typing import Any
 from promptab.decision.groups import count_groups, find_groups
 from promptab.decision.holdout import Figures, Question
 from promptab.decision.record import Record
-from promptab.decision.summary import Calls, Setup, Summary
+from promptab.decision.summary import Calls, Setup
 from promptab.errors import InputError
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project
 from promptab.model.meter import Progress
-from promptab.pipeline.calibration import current_check
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.held_cases import HeldCases, pair_hash, standing_yes, tries_of
 from promptab.pipeline.holdout import power_sentence
 from promptab.pipeline.loading import Cases, load_cases, load_experiment, working_cases
 from promptab.pipeline.runner import Runner
-from promptab.pipeline.setups import (
-    as_promoted,
-    asks_for_same_model,
-    other_weights,
-    runs_as_recorded,
-)
 from promptab.promotion.held_run import HeldRun
-from promptab.promotion.record import author, now, sound_record
+from promptab.promotion.record import author, now
+from promptab.promotion.rivals import best_challenger, require_promoted_weights
+from promptab.promotion.rivals import find_rival as find_rival
+from promptab.promotion.rivals import last_full_run as last_full_run
+from promptab.promotion.rivals import variant_named as variant_named
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.reports.holdout import HOW_TO_RENEW, holdout_sentences, set_aside_sentence
 from promptab.store.records import exclusive
-from promptab.store.runs import new_run_id, stored_runs
+from promptab.store.runs import new_run_id
 from promptab.store.tries import Renewal, Try, account_of, restore_tries, write_entry
-from promptab.text import counted, digest, listing, suggestion
+from promptab.text import counted, digest
 
 _NO_EVIDENCE = (
     "The mock, or a function that the settings do not name, is no evidence, so no try is used on "
@@ -87,7 +84,7 @@ def confirm(
     experiment = load_experiment(project, cases=_cases(project))
     last = last_full_run(project)
     rival = find_rival(experiment, against)
-    challenger = variant_named(experiment, variant or _best_challenger(experiment, rival, last))
+    challenger = variant_named(experiment, variant or best_challenger(experiment, rival, last))
     with Runner(experiment, Options(progress=progress or Progress())) as runner:
         seen = last.setups if last else {}
         return ask_holdout(experiment, runner, challenger, rival, margin, seen, announce)
@@ -112,7 +109,7 @@ def ask_holdout(
         raise InputError(_NO_EVIDENCE)
     if challenger.fingerprint == rival.fingerprint:
         raise InputError(f"{challenger.id} is the same as {rival.id}. Name another challenger.")
-    _require_promoted_weights(project, setups.get(rival.id))
+    require_promoted_weights(project, setups.get(rival.id))
     with exclusive(project, "holdout"):
         held = HeldCases(experiment)
         restore_tries(project, held.tries)
@@ -152,15 +149,6 @@ def ask_holdout(
         return _confirmation(project, held, made, pair, calls)
 
 
-def last_full_run(project: Project) -> Summary | None:
-    """Return the last on a model. Raises if it showed that the judge is no evidence."""
-    full = (run for run in stored_runs(project) if run.winner and not run.summary.trial)
-    run = next((run for run in full if run.summary.is_on_model), None)
-    if run and (check := current_check(project, run)) and check.objection:
-        raise InputError(check.objection)
-    return run.summary if run else None
-
-
 def renew(project: Project) -> int:
     """Make the held-out cases that were tried on or shown working cases, and count them."""
     if project.holdout_path:
@@ -191,59 +179,6 @@ def _cases(project: Project) -> Cases:
         "The cases or the contract have a fault, or differ from their lock. `promptab check` "
         "names it, and may quote a held-out case that is at fault."
     )
-
-
-def find_rival(experiment: Experiment, against: str | None) -> Variant:
-    """Return the champion or, with none, the variant that is named."""
-    project, name = experiment.project, experiment.lineup.champion
-    champion = sound_record(project.files, project.config).champion
-    if champion is None:
-        if against is None:
-            raise InputError(
-                "There is no champion to compare with. Make one with `promptab promote`, or name "
-                "the rival with --against VARIANT."
-            )
-        return variant_named(experiment, against)
-    if against not in (None, name):
-        raise InputError(f"The rival is the champion, {champion.prompt.id}. Leave out --against.")
-    rival = as_promoted(project, experiment.contract, champion)
-    if not (name and rival):
-        raise InputError(
-            f"The champion {champion.prompt.id} cannot run as it was promoted, and has no recorded "
-            "outcome on held-out cases. Undo the change of its provider, function, tools or cases. "
-            "To confirm another provider or function, list both under Models."
-        )
-    present = variant_named(experiment, name)
-    return present if runs_as_recorded(project, present, champion) else rival
-
-
-def _require_promoted_weights(project: Project, seen: Setup | None) -> None:
-    """A yes against other weights would spend the holdout, and be no basis for a promotion."""
-    champion = sound_record(project.files, project.config).champion
-    if not (champion and seen and asks_for_same_model(champion.setup, seen)):
-        return
-    if change := other_weights(champion, seen):
-        raise InputError(
-            f"The champion did not run as it was promoted: {change}. No try is used. Restore "
-            "that model and run again, or first promote the champion on the new one."
-        )
-
-
-def _best_challenger(experiment: Experiment, rival: Variant, last: Summary | None) -> str:
-    present = [v.id for v in experiment.lineup.variants if v.role == "variant" and v != rival]
-    ranked = [standing.id for standing in last.variants if standing.id in present] if last else []
-    if ranked or len(present) == 1:
-        return (ranked or present)[0]
-    if not present:
-        raise InputError(f"{rival.id} has no challenger. Edit its prompt, or add another.")
-    raise InputError(f"No full run ranks {listing(present)}. Name one, or run `promptab run`.")
-
-
-def variant_named(experiment: Experiment, name: str) -> Variant:
-    variants = {variant.id: variant for variant in experiment.lineup.variants}
-    if name not in variants:
-        raise InputError(f"There is no variant {name}. {suggestion(name, variants)}")
-    return variants[name]
 
 
 def _implies(one: Try, margin: float | None) -> bool:
