@@ -107,6 +107,18 @@ def test_a_judge_that_cannot_tell_produces_no_champion(project, judge, question,
     assert not (project.root / "appsettings.champion.json").exists()
 
 
+def test_a_prompts_example_cases_are_not_drawn_and_in_no_corrected_rate(project, judge):
+    for path in project.root.glob("prompts/*"):
+        path.unlink()
+    turns = [("system", "Name it."), ("user", "Name item 0"), ("assistant", "item 0")]
+    project.write("prompts/a.json", [{"role": role, "content": text} for role, text in turns])
+    project.run()
+    rows = draw(project)
+    (found,) = marked(project, rows).json["corrected"]
+    assert (len(rows), found["judged_pass_rate"]) == (19, 9 / 19)
+    assert checked(project)["corrected"] == [found]
+
+
 def test_controls_are_few_cached_and_counted(project, server, judge):
     found = project.run().json
     (counts,) = found["judge_check"]["controls"]

@@ -11,6 +11,7 @@ from promptab.tuning.improve.method import Finalist
 from tests.support.known import crown, numbered, promote, ranges, refusal, run, set_up
 from tests.support.server import completion
 from tests.test_improve import use  # noqa: F401
+from tests.test_nights import night
 
 
 @pytest.fixture
@@ -108,6 +109,16 @@ def test_to_fail_the_champions_examples_is_to_break_cases_but_moves_no_figure(ta
     (found,) = run(task, plain="miss=30-50 miss=90-94").json["comparisons"]
     assert (found["verdict"], found["fixed"], found["broken"]) == ("inconclusive", 1, 0)
     assert "breaks 20 cases: T30" in refusal(task, "promote")
+
+
+def test_a_night_sees_a_drop_among_the_examples(task, server):
+    task.write("cases.json", numbered(range(100)))
+    few_shot(task, "Fine", *range(30, 50))
+    assert night(task).status == "passed"
+    answer, lost = server.script, {"role": "system", "content": "miss=30-50"}
+    server.script = lambda body: answer(body | {"messages": [lost, body["messages"][-1]]})
+    assert "(20 broken, 0 fixed)" in night(task).gate.reasons[0]
+    assert task.cli("accept").code == 0 and night(task).status == "passed"
 
 
 def test_the_record_holds_the_champion_to_its_examples(task):

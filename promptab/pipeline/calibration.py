@@ -13,6 +13,7 @@ from promptab.inputs.files import shown
 from promptab.inputs.marked_sheet import read_marks
 from promptab.inputs.project import Project, open_project
 from promptab.pipeline.evaluation import Options
+from promptab.pipeline.examples import split_results
 from promptab.pipeline.judge_check import check_judge
 from promptab.pipeline.loading import load_experiment
 from promptab.pipeline.marks import Marking, marks_hash, population_hash
@@ -36,7 +37,7 @@ class Drawn(NamedTuple):
 
 class _Replay(NamedTuple):
     runner: Runner
-    # Of the variants for which the cache has every answer and verdict.
+    # Of the variants for which the cache has every answer and verdict, less their example cases.
     results: list[Result]
     marking: Marking
 
@@ -157,4 +158,5 @@ def _replayed(project: Project) -> Iterator[_Replay]:
                 "No verdicts are stored for the prompts, cases and judge as they now stand. "
                 "Run `promptab run`, and then `promptab calibrate`."
             )
+        results = split_results(experiment, results)[0]
         yield _Replay(runner, results, Marking(experiment, runner, results, read_sheets(project)))

@@ -98,7 +98,8 @@ class Marking:
                 continue
             passes = sum(bool(result.score and result.score.passed) for result in results)
             judged_passes = sum(answer.passed for answer in answers.values())
-            counts = Answers(len(results), passes, len(answers), judged_passes, self._independent)
+            independent = self._independent({result.case.id for result in results})
+            counts = Answers(len(results), passes, len(answers), judged_passes, independent)
             rate, interval = corrected_rate(counts, [self._sampled(answers[p]) for p in places])
             yield Corrected(
                 variant=variant,
@@ -109,12 +110,10 @@ class Marking:
                 skipped=len(places) - marked,
             )
 
-    @cached_property
-    def _independent(self) -> int:
+    def _independent(self, cases: set[str]) -> int:
         """What the cases are worth if people mark those of a group all alike."""
-        cases = self._experiment.dataset.cases
-        groups = find_groups(cases, self._experiment.lineup.variants)
-        sizes = map(len, members((case.id for case in cases), groups))
+        groups = find_groups(self._experiment.dataset.cases, self._experiment.lineup.variants)
+        sizes = map(len, members(cases, groups))
         return len(cases) ** 2 // sum(size * size for size in sizes)
 
     def _judged(self, result: Result) -> JudgedAnswer:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from promptab.decision.drift import Night, find_drift
-from promptab.decision.outcomes import Outcomes, groups_of
+from promptab.decision.outcomes import Outcomes, groups_of, with_examples
 from promptab.decision.summary import Drift, Summary
 from promptab.errors import InputError
 from promptab.inputs.project import Project
@@ -26,7 +26,7 @@ def drift_tonight(
             night,
             pinned.get(night_key(summary, name)),
             len(nights),
-            groups_of(outcomes[name]),
+            groups_of(with_examples(outcomes[name])),
         )
         for name, night in nights.items()
     ]
@@ -73,7 +73,8 @@ def _nights(
         name: Night(
             run_id=summary.run_id,
             model=summary.setups[name].description,
-            shares=night_shares(cases, hashes),
+            # The prompt is the same on both nights, so its examples favour neither.
+            shares=night_shares(with_examples(cases), hashes),
             scoring_version=summary.scoring_version,
         )
         for name, cases in outcomes.items()
