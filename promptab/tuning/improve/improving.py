@@ -19,7 +19,8 @@ from promptab.model.meter import Meter, Progress
 from promptab.pipeline.evaluation import Options
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.stages import setups_of
-from promptab.promotion.confirm import NoTryLeft, Pair, find_rival, last_full_run, variant_named
+from promptab.promotion.confirm import NoTryLeft, Pair
+from promptab.promotion.rivals import find_rival, last_full_run, variant_named
 from promptab.records.variant import Variant
 from promptab.reports.prompt_diff import changed_messages, marked_lines
 from promptab.scoring.judge import JUDGE
