@@ -111,6 +111,18 @@ def test_to_fail_the_champions_examples_is_to_break_cases_but_moves_no_figure(ta
     assert "breaks 20 cases: T30" in refusal(task, "promote")
 
 
+def test_losses_among_examples_cannot_add_up_past_the_margin(task):
+    task.write("cases.json", numbered(range(200)))
+    task.configure(Gate={"Margin": 0.1})
+    for lost in 0, 8, 16:
+        few_shot(task, f"miss=0-{lost}", *range(lost))
+        run(task)
+        assert promote(task)["given_up"] == pytest.approx(lost / 200, abs=0.005)
+    few_shot(task, "miss=0-24", *range(24))
+    run(task)
+    assert "not under Gate.Margin" in refusal(task, "promote")
+
+
 def test_a_night_sees_a_drop_among_the_examples(task, server):
     task.write("cases.json", numbered(range(100)))
     few_shot(task, "Fine", *range(30, 50))

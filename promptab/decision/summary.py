@@ -108,6 +108,12 @@ class Comparison(Record):
     def all_broken(self) -> list[str]:
         return [*self.broken_cases, *self.broken_examples]
 
+    @property
+    def net_gain(self) -> float:
+        """The difference, with each broken example case as a whole case lost."""
+        lost = len(self.broken_examples)
+        return (self.difference * self.cases - lost) / max(self.cases + lost, 1)
+
 
 class Drift(Record):
     """A prompt tonight against its baseline night, on the cases that are unchanged."""

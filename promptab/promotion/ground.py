@@ -111,7 +111,7 @@ def given_up(champion: Promotion, ground: Ground) -> float:
         return champion.given_up
     if ground.basis == "forced" or ground.comparison is None:
         return 0
-    gain = ground.comparison.difference
+    gain = ground.comparison.net_gain
     if held := ground.yes and ground.yes.figures:
         gain = held.pass_rate - held.rival_pass_rate
     return given_up_after(champion.given_up, gain)

@@ -132,7 +132,7 @@ def _gives_up_too_much(summary: Summary, found: Comparison | None) -> bool:
     since, margin = summary.since_promotion, summary.gate.margin
     if not (since and found and margin) or (summary.exposure and summary.exposure.holdout):
         return False
-    return given_up_after(since.given_up, found.difference) >= margin
+    return given_up_after(since.given_up, found.net_gain) >= margin
 
 
 def _step_to_confirm(holdout: HoldoutState, found: Comparison, basis: Basis) -> str | None:
