@@ -21,10 +21,13 @@ from promptab.pipeline.loading import Cases, load_cases, load_experiment, workin
 from promptab.pipeline.runner import Runner
 from promptab.promotion.held_run import HeldRun
 from promptab.promotion.record import author, now
-from promptab.promotion.rivals import best_challenger, require_promoted_weights
-from promptab.promotion.rivals import find_rival as find_rival
-from promptab.promotion.rivals import last_full_run as last_full_run
-from promptab.promotion.rivals import variant_named as variant_named
+from promptab.promotion.rivals import (
+    best_challenger,
+    find_rival,
+    last_full_run,
+    require_promoted_weights,
+    variant_named,
+)
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.reports.holdout import HOW_TO_RENEW, holdout_sentences, set_aside_sentence
