@@ -389,3 +389,16 @@ def test_against_gives_one_line_to_the_variants_that_have_not_changed(project):
     shown = report(project, "--against", first)
     assert re.findall(r"both runs share: (\w+)", shown) == ["v1", "v3"]
     assert "outcomes in both runs: v2 (20 shared cases)." in shown
+
+
+def test_a_case_of_a_stopped_race_is_shown_with_its_answer_before_the_edit(project):
+    known.set_up(project, 200)
+    known.crown(project, v1=OLD)
+    summary = run(project, "miss=0-120", "--race")
+    assert summary["partial"]
+    shown = report(project, "--case", summary["edits"][0]["broken_cases"][0])
+    assert "v1: failed" in shown and "v1@previous: passed" in shown
+    stored = promptab.load_run(None, project.root)
+    asked = {row["case_id"] for row in stored.rows("results")}
+    shown = report(project, "--case", min(stored.case_hashes().keys() - asked))
+    assert "The race stopped before this case was asked." in shown

@@ -289,7 +289,9 @@ def test_a_report_has_no_column_or_slice_that_says_nothing(project, server):
 
 def test_a_failed_judge_marks_the_run_and_its_commands_stay_code(project, judge):  # noqa: F811
     judge.script = judging(lambda *_: True)
+    first = project.run().json["run_id"]
     project.run()
+    assert f"The judge of {first} failed its check" in report(project, "--against", first)
     assert "passed (judge failed)" in project.cli("history").out
     assert "<code>promptab calibrate</code>" in rendered(report(project, "--format", "markdown"))
     header = report(project, "--format", "html").split("</header>")[0]

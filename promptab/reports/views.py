@@ -26,7 +26,8 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
         f"Case {case_id} in run {run.id} ({run.summary.mode}{', trial' * run.summary.trial})"
     )
     yield from map(Verbatim, filter(None, [*case_text.earlier_turns(case), case["message"]]))
-    yield Facts(case_text.case_facts(case, run.summary))
+    if facts := case_text.case_facts(case, run.summary):
+        yield Facts(facts)
     ranks = {standing.id: rank for rank, standing in enumerate(run.ranking)}
     columns = ("variant_id", "case_id", "repeat", "passed", "response", "tool_calls", "notes")
     fields = run.summary.fields
@@ -34,8 +35,10 @@ def one_case(run: Run, case_id: str) -> Iterator[Block]:
     stored = [run.rows("results", *columns, *more)]
     if run.summary.previous:
         stored.append(run.rows("previous", *columns, *more))
-        ranks |= {was.prompt.id: ranks[name] for name, was in run.summary.previous.items()}
+        ranks |= {was.prompt.id: ranks.get(name, 0) for name, was in run.summary.previous.items()}
     rows = [row for row in itertools.chain(*stored) if row["case_id"] == case_id]
+    if run.summary.partial and not rows:
+        yield Paragraph("The race stopped before this case was asked.")
     for row in sorted(rows, key=lambda row: ranks.get(row["variant_id"], 0)):
         repeat = f", repeat {row['repeat'] + 1}" if run.summary.repeats > 1 else ""
         if row["response"] is None:

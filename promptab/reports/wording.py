@@ -102,6 +102,9 @@ def two_runs_cautions(later: Summary, earlier: Summary) -> Iterator[str]:
     for run in (later, earlier):
         if run.trial:
             yield f"{run.run_id} is a trial, so the comparison has only its cases."
+        if run.judge and not (run.judge_check and run.judge_check.status == "checked"):
+            how = "failed its check" if judge_failed(run) else "is unchecked"
+            yield f"The judge of {run.run_id} {how}, so a change may be the judge's error."
 
 
 def groups_sentence(cases: int, groups: int) -> str:
