@@ -7,6 +7,7 @@ place of the model, which counts the calls. Nothing is timed.
 """
 
 import json
+import logging
 import sys
 import tempfile
 from itertools import product
@@ -61,6 +62,7 @@ def measure(folder: Path, model: padded.Padded) -> dict[str, float]:
 
 
 def main(seeds: str = "5", first_seed: str = "100", *sizes: str) -> None:
+    logging.getLogger("promptab").setLevel(logging.ERROR)
     print("Lost rules are by who needed them: a steady working case, a flaky one, or only others.")
     print("| Cases per rule | Noise | Parts | Cut, mean | least | Padding cut | Rules ", end="")
     print("| Lost: steady | flaky | others | Confirmed | Calls |", "|---" * 12 + "|", sep="\n")

@@ -44,7 +44,11 @@ def _guesses(
     if "criteria" in task.given:
         yield "Judge", "a model decides the criteria. Name it under Judge in appsettings.json"
         ours += [column for column in table.columns if squash(column) == "reference"]
-    accounted = {*roles.used, *ours, *table.parts, *task.renamed}
+    if groups := [
+        c for c in table.columns if squash(c) == "group" and c not in task.labels.values()
+    ]:
+        yield "Groups", f"{_names(groups)}: cases that share a value are one piece of evidence"
+    accounted = {*roles.used, *ours, *groups, *table.parts, *task.renamed}
     if unused := [column for column in table.columns if column not in accounted]:
         yield "Unused", f"{_names(unused)}: neither sent nor scored"
     for column, name in task.renamed.items():
