@@ -218,3 +218,11 @@ def test_cases_left_out_are_no_saving_and_no_lead_in_a_grid(task):
     rows = tradeoffs_of(summary.model_copy(update={"variants": level}))
     assert [row.unbeaten for row in rows if row.standing.examples] == ["no", "no"]
     assert rows[0].unbeaten == "yes"
+
+
+def test_an_edit_that_breaks_only_example_cases_says_so_and_advises_no_blame(task):
+    few_shot(task, "Triage.", 3, 40)
+    run(task)
+    few_shot(task, "miss=0-30 miss=40-41", 3, 40)
+    shown = task.cli("run", "--direct").out
+    assert "fixed none (it also broke 31 example cases)" in shown and "blame" not in shown

@@ -32,9 +32,9 @@ def stopped_on(summary: Summary) -> list[Comparison]:
 
 
 def tone(comparison: Comparison) -> Tone:
-    if comparison.difference < 0:
+    if comparison.difference < 0 or comparison.verdict == "worse":
         return "bad"
-    return "caution" if comparison.broken else "good" if comparison.fixed else "plain"
+    return "caution" if comparison.all_broken else "good" if comparison.fixed else "plain"
 
 
 def sentence(comparison: Comparison, summary: Summary) -> str:
@@ -45,6 +45,8 @@ def sentence(comparison: Comparison, summary: Summary) -> str:
         subject = f"Against {c.baseline}, the new prompt {c.variant}"
     broke = counted(c.broken, "case") if c.broken else "no case"
     effect = f"{subject} broke {broke} and fixed {f'{c.fixed:,}' if c.fixed else 'none'}"
+    if c.broken_examples:
+        effect += f" (it also broke {counted(len(c.broken_examples), 'example case')})"
     if summary.partial:
         return f"{effect}, of the {c.cases:,} compared before the race stopped."
     among = f" on the {counted(c.cases, 'case')} compared" if c.cases < summary.cases else ""
@@ -65,7 +67,7 @@ def harmful_edit(summary: Summary) -> Comparison | None:
         return None
     for c in changes(summary):
         is_harmful = c.verdict == "worse" or (c.difference < 0 and summary.status == "failed")
-        if is_harmful and _previous(c, summary):
+        if is_harmful and c.broken and _previous(c, summary):
             return c
     return None
 

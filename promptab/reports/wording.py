@@ -168,10 +168,8 @@ def comparison_details(comparison: Comparison, summary: Summary | None) -> Itera
     for check, broken in comparison.broken_by_check.items():
         yield f"Broken by {check}: {listing(broken, 8)}."
     if broken := comparison.broken_examples:
-        yield (
-            f"It also breaks {len(broken):,} of its example cases, so the verdict must hold with "
-            f"those counted too: {listing(broken, 8)}."
-        )
+        cases = counted(len(broken), "example case")
+        yield f"It also breaks {cases}, which the counts leave out: {listing(broken, 8)}."
     if summary and comparison.interval and (losses := lost_slices(comparison, summary)):
         described = [
             f"{now.by} {readable_label(now.value)} "
