@@ -56,6 +56,7 @@ def test_examples_and_their_groups_are_in_no_figure_of_that_prompt(task):
     assert (plain["cases"], plain["passed"]) == (100, 67)
     # The higher pass rate is on easier cases. On those that count for both, it is behind.
     assert done.json["winner"] == "plain"
+    assert any("as an example: plain 97.1%, shots 92.8%." in r for r in done.json["remarks"])
     found = done.json["comparisons"][0]
     assert (found["cases"], found["fixed"], found["broken"]) == (69, 3, 0)
     assert (done.json["calls"]["sent"], done.json["unanswered"]) == (200, 0)

@@ -85,10 +85,10 @@ def test_a_file_inside_is_used_in_place_and_nothing_is_overwritten(project):
 
 
 def test_a_group_column_is_said_to_group_the_cases(project):
-    done = start(project, [row | {"group": f"c{n // 2}"} for n, row in enumerate(INTENTS)])
+    done = start(project, [[*row, g] for row, g in zip(INTENTS, ["group", *"aabb"], strict=True)])
     assert '"group": cases that share a value' in done.out
     assert "Unused" not in done.out
-    assert project.run("--mock").json["groups"] == len(INTENTS) // 2
+    assert project.run("--mock").json["groups"] == 2
 
 
 def test_a_bare_init_adds_no_variant_to_a_project(project):

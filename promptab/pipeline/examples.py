@@ -6,7 +6,7 @@ from promptab.decision.examples import example_cases
 from promptab.decision.summary import Standing
 from promptab.inputs.experiment import Experiment
 from promptab.records.call import Result
-from promptab.text import counted, listing
+from promptab.text import counted, listing, percent
 
 
 def examples_in(experiment: Experiment) -> dict[str, set[str]]:
@@ -44,7 +44,10 @@ def split_results(
     return counting, apart
 
 
-def example_remarks(experiment: Experiment, standings: Sequence[Standing]) -> Iterator[str]:
+def example_remarks(
+    experiment: Experiment, standings: Sequence[Standing], on_common: Sequence[Standing]
+) -> Iterator[str]:
+    """`on_common` are the standings on the cases that count for every variant."""
     for standing in standings:
         if ids := list(standing.examples):
             failed = [case for case, outcome in standing.examples.items() if outcome.reasons]
@@ -54,6 +57,10 @@ def example_remarks(experiment: Experiment, standings: Sequence[Standing]) -> It
             ) + f" It fails {len(failed):,} of them: {listing(failed, 5)}." * bool(failed)
     shown = {case for standing in standings for case in standing.examples}
     if shown and len(standings) > 1 and (rest := len(experiment.dataset.cases) - len(shown)):
-        yield f"The ranking is on the {counted(rest, 'case')} that no prompt has as an example."
+        rates = [f"{s.id} {percent(s.pass_rate)}" for s in on_common if not s.partial]
+        yield (
+            f"The ranking is on the {counted(rest, 'case')} that no prompt has as an example: "
+            f"{listing(rates, 5)}."
+        )
     if experiment.selection and not shown and (names := [*examples_in(experiment)]):
         yield f"These cases are examples in {listing(names)}, so a pass proves nothing."

@@ -140,7 +140,8 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
     experiment = evaluation.experiment
     lineup, gate = experiment.lineup, experiment.project.settings.gate
     groups = find_groups(experiment.dataset.cases, lineup.variants)
-    ranking, outcomes, qualities = _measured(evaluation, groups)
+    ranking, outcomes, on_common = _measured(evaluation, groups)
+    qualities = {standing.id: quality(standing) for standing in on_common}
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
     summary = summary.model_copy(update={"winner": winner.id})
     compared = ranking
@@ -153,7 +154,7 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
         ],
         "groups": count_groups(summary.cases, groups),
         "variants": ranking,
-        "remarks": [*summary.remarks, *example_remarks(experiment, ranking)],
+        "remarks": [*summary.remarks, *example_remarks(experiment, ranking, on_common)],
         "comparisons": compare_ranking(
             compared, outcomes, lineup.champion, summary.gated, gate.margin
         ),
@@ -167,8 +168,8 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
 
 def _measured(
     evaluation: Evaluation, groups: Groups
-) -> tuple[list[Standing], dict[str, Outcomes], dict[str, tuple[float, ...]]]:
-    """Return the ranking, and by variant its outcomes and the quality that it was ranked by."""
+) -> tuple[list[Standing], dict[str, Outcomes], list[Standing]]:
+    """Return the ranking, the outcomes by variant, and the standings that decided the ranking."""
     experiment, gate = evaluation.experiment, evaluation.experiment.project.settings.gate
     slices = slice_cases(experiment.dataset.cases)
     examples = grouped(evaluation.example_results, lambda call: call.variant.id)
@@ -193,8 +194,8 @@ def _measured(
         if shown and (common := [call for call in calls if call.case.id not in shown]):
             standing = measured(common).model_copy(update={"partial": standing.partial})
         ranked.append(standing)
-    qualities = {standing.id: quality(standing) for standing in ranked}
-    return [standings[standing.id] for standing in rank(ranked)], outcomes, qualities
+    ranked = rank(ranked)
+    return [standings[standing.id] for standing in ranked], outcomes, ranked
 
 
 def _with_record(
