@@ -374,7 +374,9 @@ def test_the_next_step_after_a_worse_edit_is_blame_and_is_said_once(project):
     assert re.search("Next +`promptab promote`", project.cli("run", "--direct").out)
 
 
-def test_long_lines_are_cut_where_they_change(project):
+def test_long_lines_are_cut_where_they_change(project, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("LINES", "36")
     opening = "Answer each ticket with care and in the language of whoever wrote it, " * 2
     run(project, f"First {opening}miss=0-2\nSecond {opening}politely")
     project.write("prompts/v1.txt", f"First {opening}miss=1-9\nSecond {opening}briefly\n")
