@@ -33,7 +33,7 @@ def compare_copy(
 ) -> Comparison:
     """The run's own comparison of the pair if it made one, so that a report has one verdict."""
     made = (c for c in summary.comparisons if (c.variant, c.baseline) == pair)
-    if summary.selection and summary.selection.is_picked:
+    if summary.has_picked_cases:
         return compare([pair], outcomes, partial=pair)[0]
     return next(made, None) or compare_in_hindsight(pair, summary.variants, outcomes)
 

@@ -1,20 +1,15 @@
 """Which cases a prompt shows the model as examples. They are no evidence for that prompt."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from promptab.decision.groups import find_groups
-from promptab.inputs.cases.holdout import case_key, unit_key
+from promptab.inputs.cases.holdout import keys_of
 from promptab.inputs.prompts.rendering import Renderer, RenderError
 from promptab.inputs.prompts.templates import TemplateError, compile_template
 from promptab.records.call import grouped
 from promptab.records.case import Case
 from promptab.records.prompt import Prompt
-
-
-def keys_of(cases: Iterable[Case]) -> set[str]:
-    """What `cases_shown` holds of these: keys that outlast a new id, and the case's removal."""
-    return {key(case) for case in cases for key in (case_key, unit_key)}
 
 
 def example_cases(prompt: Prompt, cases: Sequence[Case]) -> set[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from promptab.decision.groups import NO_GROUPS, Groups
+from promptab.records.call import Result
 
 
 @dataclass(slots=True)
@@ -68,6 +69,12 @@ def groups_of(outcomes: Outcomes) -> Groups:
 
 def shares_of(outcomes: Outcomes) -> dict[str, float]:
     return {case: outcome.share for case, outcome in outcomes.items()}
+
+
+def scored_outcomes(results: Iterable[Result], groups: Groups = NO_GROUPS) -> Outcomes:
+    """Return the outcomes of one variant's results, less those that have no score."""
+    rows = ((r.case.id, r.score.reasons, r.score.forbidden) for r in results if r.score)
+    return outcomes_of(rows, groups)
 
 
 def differences(ours: Mapping[str, float], theirs: Mapping[str, float]) -> dict[str, float]:

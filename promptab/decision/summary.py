@@ -10,7 +10,7 @@ from promptab.decision.holdout import Exposure
 from promptab.decision.judge_check import JudgeCheck
 from promptab.decision.outcomes import Outcome
 from promptab.decision.record import Record
-from promptab.inputs.experiment import Trigger
+from promptab.inputs.experiment import Selection, Trigger
 from promptab.records.variant import Variant
 from promptab.scoring.version import SCORING_VERSION
 from promptab.text import counted, percent
@@ -226,16 +226,6 @@ class GateVerdict(Record):
     reasons: list[str] = []
 
 
-class TrialSelection(Record):
-    """How a trial's cases and variants were chosen."""
-
-    flags: str
-    # The size of the whole set.
-    out_of: int
-    # By name or by outcome, so that comparisons on them are counted and not tested.
-    is_picked: bool
-
-
 class Summary(Record):
     version: Literal[1, 2] = 2
     run_id: str
@@ -279,7 +269,7 @@ class Summary(Record):
 
     # On some of the cases or variants, so never evidence for a promotion or a trend.
     trial: bool = False
-    selection: TrialSelection | None = None
+    selection: Selection | None = None
     # Stopped by a race, once the gate was sure to fail. It then has no winner and no standings.
     partial: bool = False
     trigger: Trigger
@@ -325,6 +315,11 @@ class Summary(Record):
         """Whether what the settings name answered, and not the mock or a function passed in."""
         is_named = any("Function" in setup.settings for setup in self.setups.values())
         return self.mode == "live" and (self.provider != "function" or is_named)
+
+    @property
+    def has_picked_cases(self) -> bool:
+        """Whether a trial chose its cases by name or by outcome, so that no test is made."""
+        return bool(self.selection and self.selection.is_picked)
 
     @property
     def gated(self) -> set[str | None]:

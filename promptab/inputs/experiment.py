@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from pydantic import BaseModel
 
 from promptab.errors import Problems
 from promptab.inputs.contract.contract import Contract
@@ -55,7 +57,7 @@ class Lineup:
         return [name for name in dict.fromkeys([self.champion, self.champion_file]) if name]
 
 
-class Selection(NamedTuple):
+class Selection(BaseModel, frozen=True, defer_build=True):
     """How a trial's cases and variants were chosen."""
 
     flags: str

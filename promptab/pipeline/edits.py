@@ -1,14 +1,21 @@
 """What each edit did: a variant against the stored answers of its last run, at no model call."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from promptab.decision.comparisons import compare
 from promptab.decision.copies import compare_copy, find_copies
 from promptab.decision.groups import find_groups
-from promptab.decision.outcomes import Outcomes, beside, outcomes_of, pass_rate, with_examples
+from promptab.decision.outcomes import (
+    Outcomes,
+    beside,
+    outcomes_of,
+    pass_rate,
+    scored_outcomes,
+    with_examples,
+)
 from promptab.decision.summary import Comparison, Previous, Summary
 from promptab.errors import InputError, PromptabError
 from promptab.inputs.experiment import Experiment
@@ -82,13 +89,10 @@ def _copies(
     if not (pairs := [*find_copies(summary, ran_before)]):
         return []
     results = grouped(evaluation.results, lambda result: result.variant.id)
-    outcomes = {name: _outcomes(own, evaluation.experiment) for name, own in results.items()}
-    return [compare_copy(pair, summary, outcomes) for pair in pairs]
-
-
-def _outcomes(results: Iterable[Result], experiment: Experiment) -> Outcomes:
+    experiment = evaluation.experiment
     groups = find_groups(experiment.dataset.cases, experiment.lineup.variants)
-    return outcomes_of(((r.case.id, r.score.reasons, ()) for r in results if r.score), groups)
+    outcomes = {name: scored_outcomes(own, groups) for name, own in results.items()}
+    return [compare_copy(pair, summary, outcomes) for pair in pairs]
 
 
 def _compared(edits: dict[str, _Edit], summary: Summary) -> list[Comparison]:
@@ -96,7 +100,7 @@ def _compared(edits: dict[str, _Edit], summary: Summary) -> list[Comparison]:
     outcomes = {name: edit.after for name, edit in edits.items()}
     outcomes |= {edit.previous.prompt.id: edit.before for edit in edits.values()}
     # Cases that were picked by their outcome, or by a race's stop, gain or lose by chance alone.
-    is_picked = summary.partial or (summary.selection and summary.selection.is_picked)
+    is_picked = summary.partial or summary.has_picked_cases
     untested = {name for name in edits if is_picked or summary.standing(name).partial}
     return compare(family, outcomes, untested, margin=summary.gate.margin)
 
@@ -141,7 +145,8 @@ def _edit(
         if lost := (count - len(pairs)) // min(was.repeats, now.repeats):
             remarks.append(f"Left out: {counted(lost, 'case')} whose scoring takes a model call.")
     before = outcomes_of((row["case_id"], row["reasons"], ()) for row, _ in pairs)
-    after = _outcomes((result for _, result in pairs), experiment)
+    groups = find_groups(experiment.dataset.cases, experiment.lineup.variants)
+    after = scored_outcomes((result for _, result in pairs), groups)
     rates = pass_rate(before.values()), pass_rate(after.values())
     previous = Previous(
         run_id=run.id, prompt=prompt, setup=ends[0].setup, pass_rates=rates, remarks=remarks

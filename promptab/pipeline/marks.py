@@ -13,7 +13,7 @@ from promptab.model.names import plain_name
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.setups import judge_settings
 from promptab.records.answer import Answer
-from promptab.records.call import Result, grouped
+from promptab.records.call import Result, grouped, passed
 from promptab.scoring.check import Judged, Reading
 from promptab.scoring.judge import Verdict, read_verdict
 from promptab.store.marks import Sheet
@@ -96,7 +96,7 @@ class Marking:
             answers = self.answers(variant)
             if not (marked := sum((places := self.sample(answers)).values())):
                 continue
-            passes = sum(bool(result.score and result.score.passed) for result in results)
+            passes = sum(map(passed, results))
             judged_passes = sum(answer.passed for answer in answers.values())
             independent = self._independent({result.case.id for result in results})
             counts = Answers(len(results), passes, len(answers), judged_passes, independent)

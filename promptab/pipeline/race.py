@@ -13,7 +13,7 @@ from promptab.decision.racing import GROUPS_PER_LOOK, Race
 from promptab.pipeline.examples import examples_in
 from promptab.pipeline.plan import Plan
 from promptab.pipeline.runner import Invoke, Runner
-from promptab.records.call import Call, Result, grouped
+from promptab.records.call import Call, grouped, passed
 from promptab.text import counted, listing, percent
 
 # With no variant left to drop, a look takes this share of the groups so far. Each look waits for
@@ -54,7 +54,7 @@ def race(plan: Plan, runner: Runner, invoke: Invoke | None) -> Plan:
         unscored = {result.case.id for result in results if not result.score}
         is_all_scored &= not unscored
         for (name, case), repeats in grouped(results, _place).items():
-            shares[name][case] = share = fmean(map(_has_passed, repeats))
+            shares[name][case] = share = fmean(map(passed, repeats))
             if share < 1 and repeats[0].case.critical:
                 cause.note_critical_failure(name, case)
         whole = [group for group in seen if unscored.isdisjoint(group)]
@@ -83,10 +83,6 @@ def race(plan: Plan, runner: Runner, invoke: Invoke | None) -> Plan:
 
 def _place(call: Call) -> tuple[str, str]:
     return call.variant.id, call.case.id
-
-
-def _has_passed(result: Result) -> bool:
-    return bool(result.score and result.score.passed)
 
 
 def _without_unasked(

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from promptab.decision.comparisons import compare, compare_ranking, compare_with_winner
 from promptab.decision.drift import Night
 from promptab.decision.gate import harmful_edits, losses, real_drops, shortfalls
-from promptab.decision.groups import NO_GROUPS, Groups, count_groups, find_groups
-from promptab.decision.outcomes import Outcomes, beside, outcomes_of
+from promptab.decision.groups import Groups, count_groups, find_groups
+from promptab.decision.outcomes import Outcomes, beside, scored_outcomes
 from promptab.decision.standings import measure, quality, rank, slice_cases
-from promptab.decision.summary import CaseAnswers, GateVerdict, Standing, Summary, TrialSelection
+from promptab.decision.summary import CaseAnswers, GateVerdict, Standing, Summary
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.remarks import remarks_on
 from promptab.pipeline.evaluation import Evaluation
@@ -65,7 +65,7 @@ def _described(evaluation: Evaluation) -> Summary:
             floor=project.settings.gate.min_pass_rate, margin=project.settings.gate.margin
         ),
         trial=bool(selection),
-        selection=TrialSelection(**selection._asdict()) if selection else None,
+        selection=selection,
         trigger=evaluation.trigger,
         commit=project.change and project.change.commit,
         started_at=evaluation.started_at,
@@ -116,15 +116,10 @@ def _answered(answer: Answer) -> str:
     return storable(excerpt(f"{answer.text} {answer.tool_calls or ''}", LONGEST_ANSWER))
 
 
-def _outcomes(calls: Sequence[Result], groups: Groups = NO_GROUPS) -> Outcomes:
-    rows = ((c.case.id, c.score.reasons, c.score.forbidden) for c in calls if c.score)
-    return outcomes_of(rows, groups)
-
-
 def _stopped(evaluation: Evaluation, summary: Summary, reason: str) -> Summary:
     """A race stops when the results look bad, so rates and tests on them would mislead."""
     by_variant = grouped(evaluation.results, lambda call: call.variant.id)
-    outcomes = {name: _outcomes(calls) for name, calls in by_variant.items()}
+    outcomes = {name: scored_outcomes(calls) for name, calls in by_variant.items()}
     champion = summary.champion
     pairs = [(name, champion) for name in outcomes if champion and name != champion]
     found = {
@@ -145,7 +140,7 @@ def _ranked(evaluation: Evaluation, summary: Summary) -> tuple[Summary, dict[str
     winner, *others = [standing for standing in ranking if standing.role == "variant"]
     summary = summary.model_copy(update={"winner": winner.id})
     compared = ranking
-    if summary.selection and summary.selection.is_picked:
+    if summary.has_picked_cases:
         # Any prompt is "worse" on the cases that it failed. Partial ones are counted, not tested.
         compared = [standing.model_copy(update={"partial": True}) for standing in ranking]
     found = {
@@ -176,12 +171,12 @@ def _measured(
     shown = {call.case.id for call in evaluation.example_results}
 
     def measured(calls: Sequence[Result]) -> Standing:
-        return measure(calls, _outcomes(calls, groups), slices, experiment)
+        return measure(calls, scored_outcomes(calls, groups), slices, experiment)
 
     standings, outcomes, ranked = {}, {}, []
     for name, calls in grouped(evaluation.results, lambda call: call.variant.id).items():
-        own = _outcomes(examples.get(name, ()), groups)
-        outcomes[name] = beside(_outcomes(calls, groups), own)
+        own = scored_outcomes(examples.get(name, ()), groups)
+        outcomes[name] = beside(scored_outcomes(calls, groups), own)
         standing = measure(calls, outcomes[name], slices, experiment)
         found: dict[str, object] = {"shortfalls": [*shortfalls(standing, gate)], "examples": own}
         if own:

@@ -55,7 +55,9 @@ class Trial:
             cases = [case for case in cases if case.id in failed]
         if not cases:
             raise InputError(f"No case fits all of {self}. Leave one of them out.")
-        selection = Selection(str(self), len(whole), is_picked=bool(ids or self.failed))
+        selection = Selection(
+            flags=str(self), out_of=len(whole), is_picked=bool(ids or self.failed)
+        )
         chosen = {case.id for case in cases[: self.limit]}
         return experiment.narrowed(lineup, chosen, experiment.repeats, selection)
 

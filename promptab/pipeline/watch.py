@@ -19,7 +19,7 @@ from promptab.pipeline.loading import assemble, load_experiment, load_lineup
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.stream import Stream
 from promptab.pipeline.trial import Shares, latest_shares
-from promptab.records.call import Call, Result
+from promptab.records.call import Call, Result, passed
 from promptab.store.runs import Run
 
 # A save counts once two polls in a row agree, since an editor may write a file in several steps.
@@ -72,7 +72,7 @@ class Watch:
 
         def note(results: list[Result]) -> None:
             place = results[0].variant.id, results[0].case.id
-            seen[place] = share = fmean(bool(r.score and r.score.passed) for r in results)
+            seen[place] = share = fmean(map(passed, results))
             if share != shares.get(place, share):
                 self._flips[place[1]] = self._passes
             show(CaseResult(results, share, shares.get(place)))

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from promptab.decision.groups import find_groups
 from promptab.decision.holdout import Figures
 from promptab.decision.margin import better_p_value, no_worse_p_value
-from promptab.decision.outcomes import Outcome, Outcomes, outcomes_of, pass_rate
+from promptab.decision.outcomes import Outcome, Outcomes, pass_rate, scored_outcomes
 from promptab.decision.summary import Calls, Setup
 from promptab.errors import InputError, OverBudget, StorageError, Unanswered
 from promptab.inputs.experiment import Experiment, Lineup
@@ -21,6 +21,7 @@ from promptab.pipeline.evaluation import Evaluation
 from promptab.pipeline.plan import Plan, plan
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.stages import score, send
+from promptab.records.call import grouped
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.store.records import state_folder
@@ -93,7 +94,8 @@ class HeldRun:
         names = [variant.id for variant in self._experiment.lineup.variants]
         cases = [c for c in self._experiment.dataset.cases if (names[1], c.id) not in missing]
         groups = find_groups(cases, self._experiment.lineup.variants)
-        ours, theirs = (outcomes_of(_scores(evaluation, name), groups) for name in names)
+        results = grouped(evaluation.results, lambda result: result.variant.id)
+        ours, theirs = (scored_outcomes(results[name], groups) for name in names)
         # Leaving out what only the challenger cannot answer would flatter it.
         failed = {c.id: Outcome(repeats=1, group=groups.get(c.id)) for c in cases}
         ours = {name: ours.get(name, failed[name]) for name in failed}
@@ -139,14 +141,6 @@ class HeldRun:
 
 def _cases_in(missing: _Missing) -> set[str]:
     return {case for _, case in missing}
-
-
-def _scores(
-    evaluation: Evaluation, name: str
-) -> Iterator[tuple[str, Sequence[str], Sequence[str]]]:
-    for result in evaluation.results:
-        if result.variant.id == name and result.score:
-            yield result.case.id, result.score.reasons, result.score.forbidden
 
 
 def _is_valid(experiment: Experiment) -> bool:

@@ -33,6 +33,10 @@ class Result(Call):
     judge_cost: float | None
 
 
+def passed(result: Result) -> bool:
+    return bool(result.score and result.score.passed)
+
+
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     groups = defaultdict(list)
     for item in items:

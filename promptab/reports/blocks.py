@@ -8,6 +8,10 @@ Tone = Literal["plain", "good", "bad", "caution"]
 Piece = str | tuple[str, str]
 
 
+def unmarked(*pieces: Piece) -> str:
+    return "".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)
+
+
 class Heading(NamedTuple):
     text: str
 

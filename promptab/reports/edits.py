@@ -145,8 +145,7 @@ def _pass_rates(comparison: Comparison, summary: Summary) -> tuple[float, float]
 
 def _certainty(comparison: Comparison, summary: Summary) -> str:
     if comparison.p_adjusted is None:
-        is_picked = summary.selection and summary.selection.is_picked
-        why = "these cases were picked" if is_picked else "the race cut it short"
+        why = "these cases were picked" if summary.has_picked_cases else "the race cut it short"
         return f"It is not tested, since {why}."
     p = wording.p_value(comparison.p_adjusted)
     if comparison in summary.edits and comparison.p_adjusted != comparison.p_value:

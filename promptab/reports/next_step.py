@@ -8,6 +8,7 @@ from promptab.decision.summary import HOW_TO_EXPECT, Comparison, Summary
 from promptab.reports.edits import step_after_edit
 from promptab.reports.grid import entries_of, has_grid
 from promptab.reports.holdout import HOW_TO_RENEW
+from promptab.reports.wording import judge_failed
 from promptab.scoring.forbidden import FORBIDDEN_KEYWORD
 
 
@@ -23,7 +24,7 @@ def next_step(summary: Summary) -> str:
         )
     if summary.winner is None:
         return "Fix the error above, then run again. A plain run sends only the missing calls."
-    if summary.judge_check and summary.judge_check.objection:
+    if judge_failed(summary):
         return "Fix the judge as said above, and run again."
     if any(drift.dropped for drift in summary.drift):
         return "Find what changed. If the drop is to stay, `promptab accept` moves the baseline."

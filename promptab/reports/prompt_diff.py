@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from promptab.decision.summary import Comparison, Setup, Summary
+from promptab.records.case import Message
 from promptab.records.variant import Variant
 from promptab.reports.alignment import aligned
+from promptab.reports.blocks import unmarked
 from promptab.reports.diff import Passage, diff
 from promptab.reports.facts import model_description
 from promptab.reports.grid import model_name
@@ -83,7 +85,7 @@ def diff_lines(
 
 def marked_lines(passages: Iterable[Passage]) -> Iterator[str]:
     for kind, pieces in passages:
-        text = "".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)
+        text = unmarked(*pieces)
         mark = {"removed": "-", "added": "+", "title": "~"}.get(kind, " ")
         yield from (f"{mark} {line}" for line in ("…" if kind == "skipped" else text).split("\n"))
 
@@ -97,12 +99,13 @@ def _messages(prompt: Variant, other: Variant) -> list[Part]:
     if not prompt.messages:
         # A text's role depends on the cases, so it is set against the other's first message.
         return [Part(other.messages[0]["role"], prompt.text)]
-    parts = []
-    for message in prompt.messages:
-        rest = {key: value for key, value in message.items() if key not in ("role", "content")}
-        lines = [value_text(part) for part in (message.get("content"), rest) if part]
-        parts.append(Part(message["role"], "\n".join(lines)))
-    return parts
+    return [Part(message["role"], message_text(message)) for message in prompt.messages]
+
+
+def message_text(message: Message) -> str:
+    """Return its content, and then any other keys as JSON."""
+    rest = {key: value for key, value in message.items() if key not in ("role", "content")}
+    return "\n".join(value_text(part) for part in (message.get("content"), rest) if part)
 
 
 def _tools(summary: Summary, variant: Variant) -> list[Part]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from promptab.inputs.marked_sheet import ID, MARK
+from promptab.reports.wording import value_text
 from promptab.scoring.check import Judged
 from promptab.text import displayable
 
@@ -65,12 +66,8 @@ def _cells(judged: Judged) -> dict[str, str]:
 
 def as_cell(value: object) -> str:
     if isinstance(value, dict):
-        return "\n".join(f"{name}: {_one_value(item)}" for name, item in value.items())
-    return "" if value is None else _one_value(value)
-
-
-def _one_value(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return "\n".join(f"{name}: {value_text(item)}" for name, item in value.items())
+    return "" if value is None else value_text(value)
 
 
 def _csv(table: list[list[str]]) -> bytes:

@@ -26,9 +26,7 @@ def compare_runs(later: Run, earlier: Run) -> list[Comparison]:
         for name, cases in run.outcomes().items()
     }
     family = [(name, f"{other}@earlier") for name, other in pairs]
-    is_picked = any(
-        run.summary.selection and run.summary.selection.is_picked for run in (later, earlier)
-    )
+    is_picked = later.summary.has_picked_cases or earlier.summary.has_picked_cases
     return compare(
         family, outcomes, dict(family) if is_picked else (), margin=later.summary.gate.margin
     )

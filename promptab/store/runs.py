@@ -32,7 +32,7 @@ Table = Literal["results", "summary", "cases", "previous"]
 # An empty file, by which a long row of trials is passed over without reading their summaries.
 _TRIAL = "trial"
 _IF_DAMAGED = "Restore it from a backup, or move that run's folder away"
-_GROUPED_BY = ("history", "variables", "sources", "tools", "other")
+_ASKED = ("history", "variables", "sources", "tools", "other")
 _log_warning = logging.getLogger("promptab").warning
 
 
@@ -122,6 +122,13 @@ class Run:
     def case_hashes(self) -> dict[str, str]:
         return {row["case_id"]: row["hash"] for row in self.rows("cases", "case_id", "hash")}
 
+    def asked_cases(self) -> Iterator[tuple[str, Case]]:
+        """Yield each case's hash, and the case without its expectations."""
+        for row in self.rows("cases", "case_id", "hash", "message", "details"):
+            details = json.loads(row["details"])
+            parts = {name: details[name] for name in _ASKED if name in details}
+            yield row["hash"], Case(row["case_id"], row["message"], **parts)
+
     def earlier_runs(self) -> Iterator["Run"]:
         """Those of the same experiment that can be read, newest first."""
         earlier = (folder for folder in _folders(self.folder.parent) if folder.name < self.id)
@@ -130,12 +137,7 @@ class Run:
     def _groups(self) -> Groups:
         if self.summary.groups == self.summary.cases:
             return NO_GROUPS
-        cases = []
-        for row in self.rows("cases", "case_id", "message", "details"):
-            details = json.loads(row["details"])
-            parts = {name: details[name] for name in _GROUPED_BY if name in details}
-            cases.append(Case(row["case_id"], row["message"], **parts))
-        return find_groups(cases, self.summary.prompts)
+        return find_groups([case for _, case in self.asked_cases()], self.summary.prompts)
 
     def _path(self, table: Table) -> Path:
         return self.folder / f"{table}.parquet"

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from promptab.decision.record import Record
-from promptab.inputs.cases.holdout import case_key, unit_key
+from promptab.inputs.cases.holdout import keys_of
 from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project
 from promptab.records.case import Case
@@ -24,7 +24,7 @@ def searched_keys(project: Project) -> set[str]:
 
 
 def record_searched(project: Project, cases: Iterable[Case]) -> None:
-    keys = {key(case) for case in cases for key in (case_key, unit_key)}
+    keys = keys_of(cases)
     with exclusive(project, "searched"):
         if not keys <= (known := searched_keys(project)):
             state_folder(project, _path(project).parent.name)

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from promptab.inputs.cases.holdout import case_key, unit_key
+from promptab.inputs.cases.holdout import case_key, keys_of, unit_key
 from promptab.records.case import Case, Dataset
 from promptab.text import fold
 
@@ -19,7 +19,7 @@ class HeldFinder:
         assert dataset.held
         self._held, self._is_share = dataset.held, is_share
         self._by_id = {case.id: case for case in self._held.cases}
-        self._keys = {key(case) for case in self._held.cases for key in (case_key, unit_key)}
+        self._keys = keys_of(self._held.cases)
         self._key_by_hash = {
             part.hashes[case.id]: case_key(case)
             for part in (dataset, self._held)

@@ -1,8 +1,7 @@
 """Which versions have run on which cases: an index of the stored runs, each read only once."""
 
-import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 
@@ -12,7 +11,7 @@ from promptab.decision.summary import Setup
 from promptab.errors import PromptabError, StorageError
 from promptab.inputs.files import WorkTree
 from promptab.inputs.project import Project
-from promptab.records.case import Case, Dataset
+from promptab.records.case import Dataset
 from promptab.records.variant import Variant
 from promptab.store.champion import Promotion, read_champions
 from promptab.store.records import read_record, state_folder, write_whole
@@ -111,16 +110,9 @@ def _seek(project: Project, dataset: Dataset, sets: list[CaseSet]) -> None:
     finder = HeldFinder(dataset, is_share=not project.holdout_path)
     for known in sets:
         with suppress(StorageError):
-            ran = [*_cases_of(Run(runs / known.last_run))]
+            ran = [*Run(runs / known.last_run).asked_cases()]
             known.held = sorted({*known.held, *finder.keys_among(ran)})
         known.holdout_hash = dataset.holdout_hash
-
-
-def _cases_of(run: Run) -> Iterator[tuple[str, Case]]:
-    for row in run.rows("cases", "case_id", "hash", "message", "details"):
-        details = json.loads(row["details"])
-        asked = details.keys() & {"history", "variables", "sources", "tools", "other"}
-        yield row["hash"], Case(row["case_id"], row["message"], **{n: details[n] for n in asked})
 
 
 def _trace(case_id: str, message: str) -> int:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from promptab.records.case import Message, Tool
 from promptab.reports.alignment import Item, aligned
+from promptab.reports.prompt_diff import message_text
 from promptab.reports.wording import value_text
 from promptab.tuning.parts import LONG_LINE, Parts, sentences
 
@@ -71,7 +72,7 @@ class Differences:
             if was and now and was["content"] and now["content"]:
                 yield self._changed_message(f"{place}, ", was, now)
             else:
-                yield self._piece(place, was, now, _message_text)
+                yield self._piece(place, was, now, message_text)
 
     def _changed_message(self, place: str, old: Message, new: Message) -> Piece[Message]:
         place, (old_start, new_start) = (
@@ -132,8 +133,3 @@ def _name(tool: Tool) -> str:
 
 def _message_item(message: Message) -> Item:
     return message["content"] or "", json.dumps(message | {"content": None})
-
-
-def _message_text(message: Message) -> str:
-    rest = {key: value for key, value in message.items() if key not in ("role", "content")}
-    return "\n".join(value_text(part) for part in (message["content"], rest) if part)

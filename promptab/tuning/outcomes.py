@@ -10,7 +10,7 @@ from promptab.inputs.experiment import Experiment
 from promptab.pipeline.plan import plan
 from promptab.pipeline.runner import Runner
 from promptab.pipeline.setups import model_settings
-from promptab.records.call import Call, grouped
+from promptab.records.call import Call, grouped, passed
 from promptab.records.variant import Variant
 from promptab.scoring.version import SCORING_VERSION
 from promptab.store.runs import Run
@@ -59,7 +59,7 @@ class Asker:
         self._raise_failure()
         for result in results:
             self._was_sent.setdefault(result.request.key, not result.is_cached)
-        return [bool(result.score and result.score.passed) for result in results]
+        return list(map(passed, results))
 
     def holding(self, prompt: Variant, runs: Sequence[Run]) -> Iterator[tuple[Run, str]]:
         """The runs that asked and scored the prompt as a run would now, each with its id there."""

@@ -3,7 +3,7 @@
 A case's side depends on that case alone, so no edit of another case can move it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from promptab.errors import InputError
@@ -25,6 +25,11 @@ def unit_key(case: Case) -> str:
     """Identify the cases that stay on one side: a `Group`, or else those that ask the same."""
     name = case.column("Group")
     return case_key(case) if name is None else digest(["group", str(name).strip()])[:10]
+
+
+def keys_of(cases: Iterable[Case]) -> set[str]:
+    """Return the keys of these cases and their groups, which outlast a new id or a removal."""
+    return {key(case) for case in cases for key in (case_key, unit_key)}
 
 
 def split_share(
@@ -68,7 +73,7 @@ def _with_file(project: Project, contract: Contract, dataset: Dataset) -> Datase
     own = load_dataset(
         replace(project, settings=settings.model_copy(update={"experiment": named})), contract
     )
-    keys = {key(case) for case in own.cases for key in (case_key, unit_key)}
+    keys = keys_of(own.cases)
     if shared := [c.id for c in dataset.cases if case_key(c) in keys or unit_key(c) in keys]:
         raise InputError(
             f"{shown(project.dataset_path)}, {listing(shared)}: the holdout {shown(path)} has the "

@@ -7,7 +7,7 @@ from promptab.decision.blame import Blame, BlamedChange
 from promptab.decision.summary import Summary
 from promptab.records.variant import Variant
 from promptab.reports.blame import Finding, effects, in_short, leftovers
-from promptab.reports.blocks import Piece
+from promptab.reports.blocks import Piece, unmarked
 from promptab.reports.edits import harmful_edit
 from promptab.reports.html.sides import Row, Sides
 from promptab.reports.prompt_diff import baseline_of
@@ -65,7 +65,7 @@ def _lines(diff: Sequence[Line]) -> Iterator[Line]:
     for kind, pieces in diff:
         line: list[Piece] = []
         for piece in pieces:
-            for place, text in enumerate(_text(piece).split("\n")):
+            for place, text in enumerate(unmarked(piece).split("\n")):
                 if place:
                     yield kind, line
                     line = []
@@ -73,15 +73,11 @@ def _lines(diff: Sequence[Line]) -> Iterator[Line]:
         yield kind, line
 
 
-def _text(*pieces: Piece) -> str:
-    return "".join(piece if isinstance(piece, str) else piece[0] for piece in pieces)
-
-
 def _line_of(change: BlamedChange, diff: Sequence[Line], start: int) -> int | None:
     """The line that is the change or holds it, if possible from `start` on."""
     kind, text = ("added", change.added) if change.added else ("removed", change.removed)
     sought = displayable(text).strip().split("\n")[-1].strip()
-    lines = [(its_kind, _text(*pieces).strip()) for its_kind, pieces in diff]
+    lines = [(its_kind, unmarked(*pieces).strip()) for its_kind, pieces in diff]
     found = [
         (line != sought, place < start, place)
         for place, (its_kind, line) in enumerate(lines)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from promptab.decision.comparisons import compare
-from promptab.decision.outcomes import outcomes_of
+from promptab.decision.outcomes import scored_outcomes
 from promptab.decision.statistics import chance_of_at_most
 from promptab.decision.summary import Comparison
 from promptab.errors import StorageError
@@ -32,11 +32,7 @@ def compared_on_working(search: Search, finalist: Variant, rival: Variant) -> Co
     groups = search.groups_for([finalist])[:GROUPS_COMPARED]
     search.score(pair, cases_in(search.affordable(pair, groups)))
     outcomes = {
-        prompt.id: outcomes_of(
-            (name, result.score.reasons, ())
-            for name, result in sorted(search.known(prompt).items())
-            if result.score
-        )
+        prompt.id: scored_outcomes(result for _, result in sorted(search.known(prompt).items()))
         for prompt in pair
     }
     return compare([(finalist.id, rival.id)], outcomes, partial=outcomes)[0]

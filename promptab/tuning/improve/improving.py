@@ -9,8 +9,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from promptab.decision.examples import example_cases, keys_of
+from promptab.decision.examples import example_cases
 from promptab.errors import InputError, Unanswered
+from promptab.inputs.cases.holdout import keys_of
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.files import shown
 from promptab.inputs.project import Project

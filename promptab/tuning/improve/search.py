@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from promptab.decision.examples import keys_of
 from promptab.decision.groups import find_groups, members
 from promptab.decision.racing import Race
 from promptab.decision.statistics import ALPHA
+from promptab.inputs.cases.holdout import keys_of
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.prompts.validation import render_all
 from promptab.records.answer import Answer
-from promptab.records.call import Result
+from promptab.records.call import Result, passed
 from promptab.records.case import Case, Message
 from promptab.records.variant import Variant
 from promptab.text import digest
@@ -29,10 +29,6 @@ class Raced(NamedTuple):
     standing: list[Variant]
     # The cases on which all of these were scored.
     cases: list[Case]
-
-
-def passed(result: Result) -> bool:
-    return bool(result.score and result.score.passed)
 
 
 def cases_in(groups: Iterable[list[Case]]) -> list[Case]:

@@ -10,12 +10,12 @@ from typing import Any, Literal, NamedTuple
 from promptab.inputs.cases.expected_calls import choices_of
 from promptab.inputs.contract.shapes import canonical_text
 from promptab.records.answer import Answer
-from promptab.records.call import Result
+from promptab.records.call import Result, passed
 from promptab.records.case import Case
 from promptab.scoring.judge import JUDGE
 from promptab.scoring.reading import Unreadable, final_part
 from promptab.scoring.scorer import Scorer
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search
 
 # The case's expected values, its Reference, the model's passing answer, or that with ours put in.
 Source = Literal["expected", "reference", "passing", "corrected"]

@@ -7,11 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from promptab.inputs.cases.expected_calls import choices_of
-from promptab.records.call import grouped
+from promptab.records.call import grouped, passed
 from promptab.records.case import Case, Message
 from promptab.text import fold_label
 from promptab.tuning.improve.examples.answers import Source
-from promptab.tuning.improve.search import Results, Search, passed
+from promptab.tuning.improve.search import Results, Search
 
 # Each character is a word in scripts that have no spaces.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|\w+")

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from promptab.model.gaps import ContextTooSmall
+from promptab.records.call import passed
 from promptab.records.variant import Variant
 from promptab.text import counted, excerpt
 from promptab.tuning.improve.examples.choosing import Chooser, Example
 from promptab.tuning.improve.examples.pool import Pool
 from promptab.tuning.improve.method import Finalist
-from promptab.tuning.improve.search import Search, cases_in, passed
+from promptab.tuning.improve.search import Search, cases_in
 
 # The first sets have two examples of each label, within these bounds. Each round adds as many.
 FEWEST_ADDED, MOST_ADDED = 4, 40

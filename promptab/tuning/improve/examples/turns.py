@@ -9,6 +9,7 @@ from promptab.inputs.prompts.rendering import Renderer, awaits_answer
 from promptab.inputs.prompts.templates import PLACEHOLDER, compile_template, has_jinja
 from promptab.records.answer import Answer
 from promptab.records.case import Case, Message
+from promptab.reports.wording import value_text
 from promptab.text import digest
 from promptab.tuning.improve.search import Search
 from promptab.tuning.parts import Parts
@@ -59,7 +60,7 @@ class Turns:
                 # Mistral takes no other length.
                 "id": digest([case.id, number])[:9],
                 "type": "function",
-                "function": {"name": call["name"], "arguments": _arguments(call["arguments"])},
+                "function": {"name": call["name"], "arguments": value_text(call["arguments"])},
             }
             for number, call in enumerate(json.loads(answer.tool_calls))
         ]
@@ -93,7 +94,3 @@ def _escaped(text: str) -> str:
     if not has_jinja(text):
         return text
     return _READ_BY_JINJA.sub(lambda found: f"{{{{ {json.dumps(found[0])} }}}}", text)
-
-
-def _arguments(arguments: object) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)

@@ -10,12 +10,12 @@ from gepa.strategies.instruction_proposal import InstructionProposalSignature as
 
 from promptab.errors import InputError
 from promptab.model.gaps import ContextTooSmall
-from promptab.records.call import Result
+from promptab.records.call import Result, passed
 from promptab.records.case import Case
 from promptab.scoring.reading import Unreadable, final_part
 from promptab.tuning.improve.rewrite.feedback import feedback_on, shortened
 from promptab.tuning.improve.rewrite.instructions import Candidate, Dropped, Instructions
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search
 
 FAILURES_SHOWN = 8
 TOO_LONG = "did not fit the model's context window"

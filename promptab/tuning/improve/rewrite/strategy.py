@@ -13,10 +13,11 @@ from gepa.core.state import GEPAState
 from gepa.proposer.base import CandidateProposal
 
 from promptab.model.gaps import ContextTooSmall
+from promptab.records.call import passed
 from promptab.records.variant import Variant
 from promptab.tuning.improve.rewrite.adapter import TOO_LONG, Adapter
 from promptab.tuning.improve.rewrite.feedback import inputs_of
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search
 
 GROUPS_PER_LOOK = 10
 # A race may take this share of the search's calls, or more to have so many groups.

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from promptab.errors import InputError
+from promptab.records.call import passed
 from promptab.text import counted, excerpt
 from promptab.tuning.improve.allowance import OutOfCalls
 from promptab.tuning.improve.method import Finalist, Method
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search
 from promptab.tuning.improve.trim.outline import Outline
 from promptab.tuning.improve.trim.trials import Trials
 

@@ -11,11 +11,11 @@ from itertools import islice
 
 from promptab.decision.statistics import ALPHA, mcnemar
 from promptab.errors import InputError
-from promptab.records.call import Result
+from promptab.records.call import Result, passed
 from promptab.records.case import Case
 from promptab.records.variant import Variant
 from promptab.tuning.differences import Subset
-from promptab.tuning.improve.search import Search, passed
+from promptab.tuning.improve.search import Search
 from promptab.tuning.improve.trim.outline import Outline
 
 # A part is put back if the case passes with it and fails without it, in so many more texts each.
