@@ -47,9 +47,11 @@ class Bet:
 
 
 class Race:
-    def __init__(self, variants: Sequence[str], cases: int, protected: Collection[str]) -> None:
+    def __init__(
+        self, variants: Sequence[str], cases: int, protected: Collection[str], level: float = ALPHA
+    ) -> None:
         self.running = list(variants)
-        self._protected = protected
+        self._protected, self._level = protected, level
         self._bets = {pair: Bet(cases) for pair in itertools.permutations(variants, 2)}
         # The best variant has one bet against it for each rival.
         self._rivals = len(variants) - 1
@@ -72,9 +74,11 @@ class Race:
             for ours, theirs, size in zip(shares[leader], shares[other], sizes, strict=True):
                 self._bets[leader, other].observe(ours - theirs, size)
         safe = {*self._protected, *kept}
-        self.running = [v for v in self.running if v in safe or not self.is_beaten(v, self.running)]
+        self.running = [
+            v for v in self.running if v in safe or not self.is_beaten(v, self.running, self._level)
+        ]
 
-    def is_beaten(self, variant: str, rivals: Sequence[str], level: float = ALPHA) -> bool:
+    def is_beaten(self, variant: str, rivals: Sequence[str], level: float) -> bool:
         """Whether one of these rivals is shown to lead it, at this error level."""
         bets = (self._bets[rival, variant] for rival in rivals if rival != variant)
         # Whoever leads so far stays, so the race always keeps a variant.

@@ -1,13 +1,12 @@
 """All that a search method is given. It holds no held-out case."""
 
 import random
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
 from promptab.decision.groups import find_groups, members
 from promptab.decision.racing import Race
-from promptab.decision.statistics import ALPHA
 from promptab.inputs.cases.holdout import keys_of
 from promptab.inputs.experiment import Experiment
 from promptab.inputs.prompts.validation import render_all
@@ -128,38 +127,27 @@ class Search:
     def race(
         self,
         prompts: Sequence[Variant],
-        groups: Sequence[list[Case]] | None = None,
-        *,
-        calls: int | None = None,
-        level: float = ALPHA,
-        groups_per_look: int = 10,
-        kept: Collection[Variant] = (),
+        groups: Sequence[list[Case]],
+        level: float,
+        groups_per_look: int,
     ) -> Raced:
         """Score the prompts on the same groups, and drop each when it is shown beaten at `level`.
 
-        It ends when only one is left, or only those that are `kept`, or the groups run out, or
-        `calls` or the allowance do. A group that is left out for one prompt is left out for all.
+        It ends when only one is left, or the groups or the allowance run out. A group that is
+        left out for one prompt is left out for all.
         """
         running = list({prompt.id: prompt for prompt in prompts}.values())
         waiting = self.groups_for(running, groups)
-        safe = {prompt.id for prompt in kept}
-        field = Race([p.id for p in running], sum(map(len, waiting)), protected=safe)
-        floor = 0 if calls is None else max(self.calls_left - calls, 0)
+        field = Race([p.id for p in running], sum(map(len, waiting)), protected=(), level=level)
         passes, seen = dict.fromkeys(field.running, 0), list[Case]()
-        while field.is_open and (
-            look := self.affordable(running, waiting[:groups_per_look], floor)
-        ):
+        while field.is_open and (look := self.affordable(running, waiting[:groups_per_look])):
             waiting, cases = waiting[len(look) :], cases_in(look)
             means = {}
             for prompt, results in zip(running, self.score(running, cases), strict=True):
                 means[prompt.id] = [fmean(passed(results[c.id]) for c in g) for g in look]
                 passes[prompt.id] += sum(map(passed, results.values()))
             seen += cases
-            field.look(means, [*map(len, look)], kept=passes)
-            rivals = field.running
-            field.running = [
-                n for n in rivals if n in safe or not field.is_beaten(n, rivals, level)
-            ]
+            field.look(means, [*map(len, look)])
             running = [prompt for prompt in running if prompt.id in field.running]
         return Raced(sorted(running, key=lambda prompt: -passes[prompt.id]), seen)
 

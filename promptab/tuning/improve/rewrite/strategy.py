@@ -17,7 +17,7 @@ from promptab.records.call import passed
 from promptab.records.variant import Variant
 from promptab.tuning.improve.rewrite.adapter import TOO_LONG, Adapter
 from promptab.tuning.improve.rewrite.feedback import inputs_of
-from promptab.tuning.improve.search import Search
+from promptab.tuning.improve.search import Search, cases_in
 
 GROUPS_PER_LOOK = 10
 # A race may take this share of the search's calls, or more to have so many groups.
@@ -75,7 +75,7 @@ class RacingStrategy:
             new = sum(not self._times_shown[name] for name in failed)
             if new >= wanted or (failed and looked_at >= self._race_size):
                 break
-            cases = [case for group in islice(self._queue, GROUPS_PER_LOOK) for case in group]
+            cases = cases_in(islice(self._queue, GROUPS_PER_LOOK))
             [results] = search.score([self.best], cases)
             failed |= {name: None for name, result in results.items() if not passed(result)}
             self._queue.rotate(-GROUPS_PER_LOOK)
@@ -128,7 +128,7 @@ class RacingStrategy:
         others = (group for group in self._queue if shown.isdisjoint(case.id for case in group))
         groups = list(islice(others, self._race_size))
         # Too few calls for one look end the search, so that nothing wins untested.
-        search.score(pair, [case for group in groups[:GROUPS_PER_LOOK] for case in group])
+        search.score(pair, cases_in(groups[:GROUPS_PER_LOOK]))
         raced = search.race(pair, groups, level=RACE_LEVEL, groups_per_look=GROUPS_PER_LOOK)
         self._queue.rotate(-len({search.group_of(case)[0].id for case in raced.cases}))
         return raced.standing[0] is prompt
